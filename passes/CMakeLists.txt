@@ -1,0 +1,1 @@
+clinker_compiler_library(clinker_passes . clinker_ir)

@@ -1,0 +1,157 @@
+// The compiler's product: kernel text, constants, and launch plans over size expressions. A stub
+// embeds a module and the runner loads one from a file.
+#pragma once
+
+#include "runtime/format/dtype.h"
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace clinker::format {
+
+/// A position in Entry::sizes.
+using SizeId = std::uint32_t;
+
+enum class SizeOp : std::uint8_t {
+  constant,     ///< a
+  symbol,       ///< Entry::symbols[a]
+  device,       ///< DeviceFact a
+  add,          ///< sizes[a] + sizes[b]
+  multiply,     ///< sizes[a] * sizes[b]
+  floor_divide, ///< sizes[a] // sizes[b], and 0 for a divisor of 0
+  maximum,      ///< max(sizes[a], sizes[b])
+  /// With d = max(sizes[a], 1) and s = ceil(log2 d): floor(2^b * (2^s - d) / d) + 1 in b bits, so
+  /// that n / d == (mul_hi(n, multiplier) + n) >> s for each n below 2^(b - 1).
+  divide_multiplier,
+  divide_shift, ///< s, as above
+};
+
+/// One step of a straight-line program over sizes; it reads only earlier steps.
+struct SizeNode {
+  SizeOp op = SizeOp::constant;
+  std::int64_t a = 0;
+  std::int64_t b = 0;
+};
+
+/// What a plan may ask about the device that it runs on.
+enum class DeviceFact : std::uint8_t {
+  compute_units,
+  compute_capability, ///< NVIDIA's 10 * major + minor, and 0 on other devices
+  float_lanes,        ///< CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT
+};
+
+enum class Target : std::uint8_t { generic, nvidia, cpu };
+inline constexpr std::array<std::string_view, 3> target_names{"generic", "nvidia", "cpu"};
+
+enum class ParameterKind : std::uint8_t {
+  tensor,
+  scalar, ///< a host value of `dtype`
+  size,   ///< a host integer, which gives the symbol of the same name
+};
+
+struct Parameter {
+  std::string name;
+  ParameterKind kind = ParameterKind::tensor;
+  DType dtype = DType::f32;
+  std::vector<SizeId> shape;
+  std::string declared; ///< as in the source, for messages: "f32[N, 4096]"
+};
+
+/// Holds where sizes[condition] >= 0. Each "{}" in the message stands for the next of `values`.
+struct Requirement {
+  SizeId condition = 0;
+  std::string message;
+  std::vector<SizeId> values;
+};
+
+enum class ArgumentKind : std::uint8_t {
+  input,    ///< the buffer of Entry::inputs[index]
+  output,   ///< the buffer of Entry::outputs[index]
+  constant, ///< Module::constants[index]
+  scratch,  ///< Plan::scratch[index]
+  /// One uint for each of Entry::faults, all ones while there is no fault. A kernel reports one
+  /// by an atomic_min with the flat index of the element.
+  faults,
+  scalar, ///< Entry::inputs[index] by value: bool as uchar, f16 and bf16 as their 16 bits
+  size32, ///< sizes[index] as a uint
+  size64, ///< sizes[index] as a ulong
+};
+
+/// A buffer argument points at the first element of dense row-major data and is aligned to
+/// `buffer_alignment`. It may be null where the tensor is empty.
+struct Argument {
+  ArgumentKind kind = ArgumentKind::input;
+  std::uint32_t index = 0;
+  bool operator==(const Argument &) const = default;
+};
+inline constexpr std::size_t buffer_alignment = 64;
+
+struct Launch {
+  std::uint32_t kernel = 0;       ///< in Code::kernels
+  SizeId when = 0;                ///< the launch is skipped unless this is positive
+  std::array<SizeId, 3> groups{}; ///< work-groups; the launch is skipped where there are none
+  std::array<std::uint32_t, 3> group_size{1, 1, 1};
+  std::vector<Argument> arguments;
+};
+
+/// Output `output` may be the very buffer of input `input`. For any other pair that a caller
+/// aliases, the runtime gives the plan a copy of the input.
+struct InPlace {
+  std::uint32_t input = 0;
+  std::uint32_t output = 0;
+};
+
+/// How one entry runs on one target. Each launch waits for the one before it.
+struct Plan {
+  std::vector<Launch> launches;
+  std::vector<SizeId> scratch; ///< bytes of each buffer; values with disjoint lives share one
+  std::vector<InPlace> in_place;
+};
+
+/// A graph at one choice of its dtype parameters.
+struct Entry {
+  std::string graph;
+  std::vector<std::pair<std::string, DType>> dtype_arguments;
+  std::vector<Parameter> inputs;
+  std::vector<Parameter> outputs;
+  /// Run-time sizes. Each is a `size` parameter, or is solved from an input dimension that does
+  /// not fall as the symbol grows and whose other symbols are known: N, or H * 3 // 2.
+  std::vector<std::string> symbols;
+  std::vector<SizeNode> sizes;
+  std::vector<Requirement> requirements;
+  std::vector<std::string> faults; ///< "file:line:column: what went wrong"
+  std::vector<Plan> plans;         ///< one for each of Module::code
+};
+
+struct Kernel {
+  std::string name;
+  std::string source;
+  std::vector<std::uint32_t> helpers; ///< in Code::helpers, rising, all that the source needs
+  bool needs_f64 = false;
+};
+
+/// The OpenCL C of one target. A program is the prelude, the helpers that its kernels need in
+/// rising order, and those kernels.
+struct Code {
+  Target target = Target::generic;
+  std::string prelude;
+  std::vector<std::string> helpers;
+  std::vector<Kernel> kernels;
+};
+
+/// Bytes that live as long as `owner` does; static data needs no owner.
+struct Bytes {
+  std::span<const std::byte> view;
+  std::shared_ptr<const void> owner;
+};
+
+struct Module {
+  std::string name;
+  std::vector<Entry> entries;
+  std::vector<Code> code;
+  std::vector<Bytes> constants;
+};
+
+} // namespace clinker::format
