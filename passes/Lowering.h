@@ -1,0 +1,36 @@
+// Takes a program through the passes, fusion, the schedules and memory planning, to a module.
+#pragma once
+
+#include "compiler/ir/Graph.h"
+
+namespace clinker {
+
+/// One fused kernel, for `explain`. Figures are those at an estimate of any run-time sizes.
+struct KernelReport {
+  std::string Name;
+  std::string Schedule;                   ///< its kind and plan, in a few words
+  std::vector<Location> Lines;            ///< the source lines that it computes
+  std::vector<std::string> Reads, Writes; ///< "x: f32[N, 4096]"
+  double Bytes = 0, Flops = 0;
+  unsigned Launches = 0;
+  unsigned Variants = 0; ///< launch sequences that guards on run-time sizes choose among
+  std::vector<std::string> Boundaries; ///< why it is not fused with its neighbours
+};
+
+struct PlanReport {
+  std::vector<KernelReport> Kernels;
+  unsigned Launches = 0;
+  double ScratchBytes = 0;
+  std::vector<std::pair<std::string, int64_t>> AssumedSizes; ///< the estimate of each symbol
+};
+
+struct Lowered {
+  format::Module Module;
+  /// By entry, then by target, as Entry::plans is.
+  std::vector<std::vector<PlanReport>> Reports;
+};
+
+/// `P` is as the front end gives it. The module has an entry for each of its graphs.
+llvm::Expected<Lowered> lowerProgram(Program P, llvm::ArrayRef<format::Target> Targets);
+
+} // namespace clinker
