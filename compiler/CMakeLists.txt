@@ -8,6 +8,23 @@ function(clinker_compiler_library name folder)
   target_link_libraries(${name} PUBLIC ${ARGN})
 endfunction()
 
+# Defines `std::span<const EmbeddedFile> function()` in a target: the files below a folder, given
+# from the repository's root, that match a pattern.
+function(clinker_embed target function folder pattern)
+  set(folder "${PROJECT_SOURCE_DIR}/${folder}")
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE "${folder}" "${folder}/${pattern}")
+  list(TRANSFORM files PREPEND "${folder}/" OUTPUT_VARIABLE paths)
+  set(script "${PROJECT_SOURCE_DIR}/compiler/support/Embed.cmake")
+  set(output "${CMAKE_CURRENT_BINARY_DIR}/${function}.cpp")
+  add_custom_command(
+    OUTPUT "${output}"
+    COMMAND "${CMAKE_COMMAND}" "-DFUNCTION=${function}" "-DFOLDER=${folder}" "-DFILES=${files}"
+            "-DOUTPUT=${output}" -P "${script}"
+    DEPENDS ${paths} "${script}"
+    VERBATIM)
+  target_sources(${target} PRIVATE "${output}")
+endfunction()
+
 clinker_compiler_library(clinker_support support LLVM fmt::fmt)
 target_include_directories(clinker_support PUBLIC "${PROJECT_SOURCE_DIR}")
 target_include_directories(clinker_support SYSTEM PUBLIC ${LLVM_INCLUDE_DIRS})
