@@ -1,0 +1,27 @@
+// Turns a .clk file into the graph IR: the one entry point of the front end.
+#pragma once
+
+#include "compiler/ir/Graph.h"
+
+namespace clinker {
+
+struct FrontendOptions {
+  /// Searched for an import or a `load`, after the folder of the file that asks for it.
+  std::vector<std::string> IncludeFolders;
+  /// The NAME and VALUE of each `-D NAME=VALUE`: a size, or the choice of a dtype parameter.
+  std::vector<std::pair<std::string, std::string>> Definitions;
+  /// The one graph to build; all of the file's graphs where it is empty.
+  std::string GraphName;
+};
+
+struct FrontendResult {
+  /// Named after the file's stem, with a graph for each choice of each graph's dtype parameters.
+  Program Built;
+  std::vector<std::string> FilesRead; ///< the file itself first; for depfiles
+};
+
+/// The error is one Diagnostic or a list of them. One that no line caused has no location.
+llvm::Expected<FrontendResult> buildProgram(const std::string &Path,
+                                            const FrontendOptions &Options = {});
+
+} // namespace clinker
