@@ -1,0 +1,188 @@
+"""Checks and times what prepare.py left in a folder, and the peers beside it.
+
+Cases go through in batches. First all that is slow but not timed runs in parallel: making inputs
+and references, checking Clinker's results, which also builds its programs, and compiling for
+torch.compile. Then each contestant has the device to itself.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+from cases import Case, Variant
+from peers import CLBLAST_WORKLOADS, SEARCHING_PEERS, release_device_memory
+from reference import Reference
+from report import Report
+from worker import Worker
+
+BATCH = 25  # cases whose inputs and references exist at once: up to 12 GB of each
+SCRATCH_BYTES = 32 << 30  # a batch's inputs, and the outputs being checked
+SEARCH_TIMEOUT_FACTOR = 5
+CORES = len(os.sched_getaffinity(0))
+
+Modules = dict[Variant, Path]
+
+
+@dataclass(frozen=True)
+class Settings:
+    folder: Path
+    machine: str
+    peers: list[str]
+    icd: str
+    timeout: float
+    profile: bool
+
+
+def child_environment(settings: Settings, scratch: Path) -> dict[str, str]:
+    """Shows every contestant one OpenCL driver, through the loader that the folder carries."""
+    vendors, site, lib = scratch / "vendors", scratch / "site", settings.folder / "lib"
+    vendors.mkdir()
+    (vendors / "only.icd").write_text(settings.icd + "\n")
+    if {"tinygrad", "beam"} & set(settings.peers):
+        for wheel in settings.folder.glob("wheels/*.whl"):
+            with zipfile.ZipFile(wheel) as archive:
+                archive.extractall(site)
+    environment = {name: value for name, value in os.environ.items() if name != "OCL_ICD_FILENAMES"}
+    for name, first in (("LD_LIBRARY_PATH", lib), ("PYTHONPATH", site)):
+        environment[name] = os.pathsep.join(filter(None, [str(first), environment.get(name)]))
+    return environment | {
+        "OCL_ICD_VENDORS": str(vendors),
+        "OPENCL_PATH": str(lib / "libOpenCL.so.1"),
+        "CL_PATH": str(lib / "libOpenCL.so.1"),
+        "TORCHINDUCTOR_CACHE_DIR": str(inductor_cache()),
+    }
+
+
+def inductor_cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "clinker-bench-inductor"
+
+
+class Bench:
+    def __init__(self, settings: Settings, scratch: Path) -> None:
+        self.settings, self.scratch = settings, scratch
+        self.environment = child_environment(settings, scratch)
+
+    @contextmanager
+    def worker(self, peer: str) -> Iterator[Worker]:
+        environment = dict(self.environment)
+        sleef = Path(sys.prefix) / "lib/libsleef.so"
+        if peer in ("inductor", "autotune") and sleef.exists():
+            environment["LD_PRELOAD"] = str(sleef)  # without it, conda-forge's build does not vectorize
+        worker = Worker(peer, self.settings.machine, environment)
+        try:
+            yield worker
+        finally:
+            worker.stop()
+
+    def runner(self, verb: str, module: Path, variant: Variant, reference: Reference, *options: str) -> str:
+        if not module.exists():
+            raise RuntimeError("it did not compile")
+        command = [str(module.with_name("clinker-run")), verb, str(module), "--target", variant.target, *options]
+        for name, path in reference.inputs.items():
+            command += ["--input", f"{name}={path}"]
+        try:
+            result = subprocess.run(
+                command, env=self.environment, capture_output=True, text=True, timeout=self.settings.timeout
+            )
+        except subprocess.TimeoutExpired as error:
+            raise RuntimeError(f"no answer in {error.timeout:g} s") from None
+        if result.returncode != 0:
+            raise RuntimeError(f"exit status {result.returncode}: {result.stderr.strip()[:600]}")
+        return result.stdout
+
+    def check_clinker(self, module: Path, variant: Variant, reference: Reference) -> dict:
+        output = reference.folder / f"{variant.label.replace('/', '-')}.npz"
+        try:
+            self.runner("run", module, variant, reference, "-o", str(output))
+            with np.load(output) as arrays:
+                return reference.judge(list(arrays.values()))
+        except (RuntimeError, ValueError) as error:
+            return {"failure": str(error)}
+        finally:
+            output.unlink(missing_ok=True)
+
+    def time_clinker(self, module: Path, variant: Variant, reference: Reference) -> dict:
+        options = ["--json", "--profile"] if self.settings.profile else ["--json"]
+        try:
+            return json.loads(self.runner("bench", module, variant, reference, *options))
+        except (RuntimeError, ValueError) as error:
+            return {"failure": str(error)}
+
+    def time_peer(self, peer: str, worker: Worker, reference: Reference) -> dict:
+        timeout = self.settings.timeout * (SEARCH_TIMEOUT_FACTOR if peer in SEARCHING_PEERS else 1)
+        answer = worker.ask({**peer_request(reference), "outputs": str(reference.folder / peer)}, timeout)
+        if outputs := answer.pop("outputs", None):
+            answer |= reference.judge([np.load(path, mmap_mode="c") for path in outputs])
+            for path in outputs:
+                Path(path).unlink()
+        return answer
+
+    def precompile_inductor(self, references: list[Reference]) -> None:
+        def compile_share(share: list[Reference]) -> None:
+            with self.worker("inductor") as worker:
+                for reference in share:
+                    worker.ask(peer_request(reference), self.settings.timeout)
+
+        count = min(len(references), CORES // 2)
+        if "inductor" not in self.settings.peers or count < 2:
+            return
+        with ThreadPoolExecutor(count) as pool:
+            list(pool.map(compile_share, [references[first::count] for first in range(count)]))
+        for choice in inductor_cache().rglob("*.best_config"):
+            choice.unlink()  # timed on a shared device: the peer chooses again when it is alone
+
+    def prepare_batch(self, batch: dict[Case, Modules]) -> list[tuple[Reference, dict[Variant, dict]]]:
+        def prepare(case: Case) -> tuple[Reference, dict[Variant, dict]]:
+            reference = Reference(case, self.scratch / case.label, self.settings.machine)
+            modules = batch[case].items()
+            return reference, {variant: self.check_clinker(module, variant, reference) for variant, module in modules}
+
+        with ThreadPoolExecutor(CORES) as pool:
+            prepared = list(pool.map(prepare, batch))
+        release_device_memory()
+        self.precompile_inductor([reference for reference, _ in prepared])
+        return prepared
+
+    def measure_batch(self, batch: dict[Case, Modules], workers: dict[str, Worker], report: Report) -> None:
+        for reference, checks in self.prepare_batch(batch):
+            case = reference.case
+            peers = {
+                peer: self.time_peer(peer, worker, reference)
+                for peer, worker in workers.items()
+                if peer != "clblast" or case.name in CLBLAST_WORKLOADS
+            }
+            clinker = []
+            for variant, check in checks.items():
+                times = {} if "failure" in check else self.time_clinker(batch[case][variant], variant, reference)
+                clinker.append({**check, **times, **asdict(variant)})
+            report.add(case, reference.bytes_moved, peers, clinker)
+            shutil.rmtree(reference.folder)
+
+
+def peer_request(reference: Reference) -> dict:
+    return {"workload": reference.case.name, "inputs": list(map(str, reference.inputs.values()))}
+
+
+def measure(settings: Settings, cases: dict[Case, Modules], report: Report) -> None:
+    in_memory = "/dev/shm" if shutil.disk_usage("/dev/shm").free > SCRATCH_BYTES else None
+    with ExitStack() as stack:
+        bench = Bench(settings, Path(stack.enter_context(tempfile.TemporaryDirectory(dir=in_memory))))
+        with bench.worker("copy") as worker:
+            device = worker.ask({}, settings.timeout)
+        if "failure" in device:
+            raise SystemExit(f"error: no OpenCL device through {settings.icd} (see --icd): {device['failure']}")
+        report.start(device["device"], device["copy_gb_s"])
+        workers = {peer: stack.enter_context(bench.worker(peer)) for peer in settings.peers}
+        items = list(cases.items())
+        for first in range(0, len(items), BATCH):
+            bench.measure_batch(dict(items[first : first + BATCH]), workers, report)

@@ -1,0 +1,241 @@
+"""The benchmark workloads, each written once against a small operator set.
+
+`ops` is one of the adapters in peers.py. A workload's sizes are a pair, (gpu, cpu). Clinker's
+version is models/NAME.clk: its inputs are named as the function's parameters are, and its sizes
+as the parameters of `inputs` are, in capitals.
+"""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any
+
+Spec = tuple[str, tuple[int, ...]]  # dtype, shape
+Ops = SimpleNamespace
+Array = Any  # a tensor of whichever peer runs the workload
+Results = Array | tuple[Array, ...]
+
+
+@dataclass(frozen=True)
+class Workload:
+    group: str
+    inputs: Callable[..., list[Spec]]
+    gpu: tuple[int, ...]
+    cpu: tuple[int, ...]
+    body: Callable
+
+    @property
+    def input_names(self) -> list[str]:
+        return list(inspect.signature(self.body).parameters)[1:]
+
+    @property
+    def size_names(self) -> list[str]:
+        return [name.upper() for name in inspect.signature(self.inputs).parameters]
+
+
+WORKLOADS: dict[str, Workload] = {}
+
+
+def workload(group: str, inputs: Callable[..., list[Spec]], gpu: tuple, cpu: tuple) -> Callable:
+    def register(body: Callable) -> Callable:
+        WORKLOADS[body.__name__] = Workload(group, inputs, gpu, cpu, body)
+        return body
+
+    return register
+
+
+def f32(*shape: int) -> Spec:
+    return "float32", shape
+
+
+def f16(*shape: int) -> Spec:
+    return "float16", shape
+
+
+def positive(*shape: int) -> Spec:
+    """float32, uniform in [0.5, 1.5); every other float input is standard normal."""
+    return "positive", shape
+
+
+# Fused chains: memory-bound, or bound by their transcendentals.
+
+
+@workload("fusion", lambda m, n: [f32(m, n)] * 3 + [f32(1)] * 2, (8192, 8192), (2048, 4096))
+def sigmoid_gate(ops: Ops, a: Array, b: Array, c: Array, p: Array, q: Array) -> Results:
+    return ops.sigmoid(a * p) * ops.sigmoid(b * q) + c
+
+
+@workload("fusion", lambda m, n: [f32(m, n), f32(n)], (16384, 4096), (2048, 4096))
+def bias_gelu(ops: Ops, x: Array, b: Array) -> Results:
+    return ops.gelu(x + b)
+
+
+@workload("fusion", lambda i, j, k: [f32(i, j, 1), f32(1, 1, k), f32(i, 1, k)], (512, 500, 257), (64, 500, 257))
+def broadcast3(ops: Ops, a: Array, b: Array, c: Array) -> Results:
+    return ops.tanh(a * b + c)
+
+
+@workload("fusion", lambda i, j, k: [f32(i, j, k), f32(i, j, 1), f32(1, 1, k)], (512, 500, 257), (64, 500, 257))
+def broadcast_backward(ops: Ops, g: Array, a: Array, b: Array) -> Results:
+    return ops.sum(g * b, (2,)), ops.sum(g * a, (0, 1))
+
+
+@workload("fusion", lambda n: [f32(n, n)] * 2, (8192,), (3000,))
+def transpose_add(ops: Ops, a: Array, b: Array) -> Results:
+    return a + ops.permute(b, (1, 0))
+
+
+@workload("fusion", lambda n, h, w: [("uint8", (n, h, w, 3)), f32(3), positive(3)], (512, 224, 224), (64, 224, 224))
+def image_normalize(ops: Ops, x: Array, mean: Array, std: Array) -> Results:
+    return ops.permute((ops.to_f32(x) / 255.0 - mean) / std, (0, 3, 1, 2))
+
+
+@workload("fusion", lambda n: [positive(n)] * 3, (1 << 26,), (1 << 22,))
+def black_scholes(ops: Ops, s: Array, k: Array, t: Array) -> Results:
+    rate, vol = 0.02, 0.3
+    d1 = (ops.log(s / k) + (rate + 0.5 * vol * vol) * t) / (vol * ops.sqrt(t))
+    d2 = d1 - vol * ops.sqrt(t)
+    n1, n2 = (0.5 + 0.5 * ops.erf(d * 0.7071067811865476) for d in (d1, d2))
+    discounted = k * ops.exp(-rate * t)
+    call = s * n1 - discounted * n2
+    return call, call - s + discounted
+
+
+@workload("fusion", lambda n: [f32(n)] * 3 + [positive(n)], (1 << 26,), (1 << 22,))
+def adam_update(ops: Ops, w: Array, g: Array, m: Array, v: Array) -> Results:
+    m, v = 0.9 * m + 0.1 * g, 0.999 * v + 0.001 * g * g
+    return w - 1e-3 * m / (ops.sqrt(v) + 1e-8), m, v
+
+
+@workload("fusion", lambda m, n: [f32(m, n)], (65536, 1000), (8192, 1000))
+def softmax_rows(ops: Ops, x: Array) -> Results:
+    return ops.softmax(x)
+
+
+@workload("fusion", lambda m, n: [f32(m, n)], (1 << 22, 10), (1 << 19, 10))
+def softmax_narrow(ops: Ops, x: Array) -> Results:
+    return ops.softmax(x)
+
+
+@workload("fusion", lambda m, n: [f32(m, n)], (32, 1 << 20), (8, 1 << 20))
+def softmax_wide(ops: Ops, x: Array) -> Results:
+    return ops.softmax(x)
+
+
+@workload("fusion", lambda m, n: [f32(m, n)] * 2 + [f32(n)] * 2, (65536, 768), (8192, 768))
+def add_layernorm(ops: Ops, x: Array, r: Array, gain: Array, bias: Array) -> Results:
+    return ops.layernorm(x + r, gain, bias)
+
+
+@workload("fusion", lambda m, n: [f32(m, n), positive(m, n)], (4096, 32000), (256, 32000))
+def cross_entropy(ops: Ops, logits: Array, labels: Array) -> Results:
+    logp = ops.log_softmax(logits)
+    return -ops.sum(labels * logp, (1,)), ops.exp(logp) - labels
+
+
+@workload("fusion", lambda m, n: [f32(m, n)], (1 << 18, 256), (1 << 15, 256))
+def standardize_columns(ops: Ops, x: Array) -> Results:
+    centred = x - ops.sum(x, (0,)) / x.shape[0]
+    return centred / ops.sqrt(ops.sum(centred * centred, (0,)) / x.shape[0] + 1e-5)
+
+
+@workload("fusion", lambda n: [f32(n)] * 2, (1 << 26,), (1 << 23,))
+def vector_norms(ops: Ops, x: Array, y: Array) -> Results:
+    return ops.sum(x * y, (0,)), ops.sum(ops.abs(x), (0,)), ops.sqrt(ops.sum(y * y, (0,)))
+
+
+# Contractions: compute-bound, or a matrix read once.
+
+
+@workload("contraction", lambda q, n, d: [f32(q, 1, d), f32(1, n, d)], (512, 8192, 784), (64, 2048, 784))
+def nearest_l1(ops: Ops, queries: Array, points: Array) -> Results:
+    return ops.argmin(ops.sum(ops.abs(queries - points), (2,), keep=False), 1)
+
+
+@workload("contraction", lambda m, n: [f32(m, n), f32(n, 1), f32(m, 1)], (16384, 8192), (4096, 4096))
+def gemv(ops: Ops, a: Array, x: Array, y: Array) -> Results:
+    return 1.5 * (a @ x) + 0.5 * y
+
+
+@workload("contraction", lambda n: [f32(n, n)] * 2, (4096,), (1024,))
+def sgemm(ops: Ops, a: Array, b: Array) -> Results:
+    return a @ b
+
+
+@workload("contraction", lambda m, k, n: [f16(m, k), f16(k, n), f16(n)], (8192, 1024, 4096), (512, 256, 1024))
+def dense_gelu_f16(ops: Ops, x: Array, w: Array, b: Array) -> Results:
+    return ops.gelu(x @ w + b)
+
+
+@workload("contraction", lambda b, h, s: [f16(b, h, s, 64)] * 3, (8, 16, 2048), (1, 16, 512))
+def attention_f16(ops: Ops, q: Array, k: Array, v: Array) -> Results:
+    return ops.attention(q, k, v)
+
+
+@workload(
+    "contraction",
+    lambda n, c, h, w, f: [f32(n, c, h, w), f32(f, c, 3, 3), f32(f, 1, 1)],
+    (64, 64, 56, 56, 64),
+    (4, 64, 56, 56, 64),
+)
+def conv3x3_relu(ops: Ops, x: Array, w: Array, b: Array) -> Results:
+    return ops.relu(ops.conv3x3(x, w) + b)
+
+
+# Small graphs: bound by the cost of a launch.
+
+
+@workload("small", lambda n: [f32(n, n)] * 4 + [f32(1)] * 2, (12,), (12,))
+def sin_cos_model(ops: Ops, a: Array, b: Array, c: Array, d: Array, p: Array, q: Array) -> Results:
+    return -(ops.sin(a @ (b + p) + c) @ a) + ops.cos(a @ (d + q))
+
+
+@workload("small", lambda n: [f32(n, 4), positive(n, 3), f32(4, 3), f32(1, 3)], (150,), (150,))
+def logistic_step(ops: Ops, x: Array, y: Array, w: Array, b: Array) -> Results:
+    error = (ops.softmax(x @ w + b) - y) / x.shape[0]
+    return w - 0.1 * (ops.permute(x, (1, 0)) @ error), b - 0.1 * ops.sum(error, (0,))
+
+
+@workload("small", lambda n: [f32(n, 64), f32(64, 64), f32(64, 64), f32(64, 10)], (1,), (1,))
+def mlp_infer(ops: Ops, x: Array, w1: Array, w2: Array, w3: Array) -> Results:
+    return ops.softmax(ops.relu(ops.relu(x @ w1) @ w2) @ w3)
+
+
+@workload(
+    "small",
+    lambda n: [f32(n, 784), positive(n, 10), f32(784, 256), f32(1, 256), f32(256, 10), f32(1, 10)],
+    (128,),
+    (128,),
+)
+def mlp_train_step(ops: Ops, x: Array, y: Array, w1: Array, b1: Array, w2: Array, b2: Array) -> Results:
+    h = ops.tanh((x @ w1) * 0.03 + b1)
+    e2 = (ops.softmax(h @ w2 + b2) - y) / x.shape[0]
+    e1 = (e2 @ ops.permute(w2, (1, 0))) * (1.0 - h * h)
+    g1, g2 = ops.permute(x, (1, 0)) @ e1, ops.permute(h, (1, 0)) @ e2
+    return w1 - 0.003 * g1, b1 - 0.1 * ops.sum(e1, (0,)), w2 - 0.1 * g2, b2 - 0.1 * ops.sum(e2, (0,))
+
+
+# The sweep: M rows of length N, lying along either axis. cases.py varies N at a constant M * N.
+
+SWEEP_SIZES = (1 << 13, 1 << 13), (1 << 11, 1 << 12)
+
+
+@workload("sweep", lambda m, n: [f32(m, n)], *SWEEP_SIZES)
+def softmax_last_axis(ops: Ops, x: Array) -> Results:
+    return ops.softmax(x)
+
+
+@workload("sweep", lambda m, n: [f32(n, m)], *SWEEP_SIZES)
+def softmax_first_axis(ops: Ops, x: Array) -> Results:
+    return ops.permute(ops.softmax(ops.permute(x, (1, 0))), (1, 0))
+
+
+@workload("sweep", lambda m, n: [f32(m, n)], *SWEEP_SIZES)
+def sum_last_axis(ops: Ops, x: Array) -> Results:
+    return ops.sum(x, (1,))
+
+
+@workload("sweep", lambda m, n: [f32(n, m)], *SWEEP_SIZES)
+def sum_first_axis(ops: Ops, x: Array) -> Results:
+    return ops.sum(x, (0,))
