@@ -15,3 +15,4 @@ endif()
 
 add_subdirectory(compiler)
 add_subdirectory(passes)
+add_subdirectory(tools/clinker-opt)

@@ -1,1 +1,35 @@
 #include "passes/Passes.h"
+
+namespace clinker {
+namespace {
+
+constexpr Pass DTypes{"specialize-dtypes", "Compute f16 and bf16 in f32", specializeDTypes};
+constexpr Pass Constants{"fold-constants", "Compute what needs no input", foldConstants};
+constexpr Pass Views{"fold-views", "Compose views, and compute before broadcasts", foldViews};
+constexpr Pass Simplify{"simplify", "Apply exact algebraic identities", simplify};
+constexpr Pass Cse{"cse", "Merge nodes that compute one value", eliminateCommonSubexpressions};
+constexpr Pass Dce{"dce", "Remove nodes that nothing needs", eliminateDeadCode};
+constexpr Pass Fma{"form-fma", "Join each single-use product with its sum", formFma};
+
+} // namespace
+
+llvm::ArrayRef<Pass> allPasses() {
+  static constexpr Pass All[] = {DTypes, Constants, Views, Simplify, Cse, Dce, Fma};
+  return All;
+}
+
+llvm::ArrayRef<const Pass *> pipeline() {
+  // Constants fold before views compose, while a weight's transpose is still apart from the
+  // broadcast that follows it. The second round takes what the first uncovers.
+  static constexpr const Pass *Order[] = {&DTypes, &Dce, &Constants, &Simplify, &Views,
+                                          &Cse,    &Dce, &Constants, &Simplify, &Views,
+                                          &Cse,    &Dce, &Fma};
+  return Order;
+}
+
+void optimize(Graph &G) {
+  for (const Pass *P : pipeline())
+    P->Run(G);
+}
+
+} // namespace clinker

@@ -5,6 +5,15 @@
 
 namespace clinker {
 
+// Each has a file of its own, which says what it does. All take time linear in the graph's size.
+void specializeDTypes(Graph &G);
+void foldConstants(Graph &G);
+void foldViews(Graph &G);
+void simplify(Graph &G);
+void eliminateCommonSubexpressions(Graph &G);
+void eliminateDeadCode(Graph &G);
+void formFma(Graph &G);
+
 struct Pass {
   llvm::StringRef Name; ///< its flag in clinker-opt
   llvm::StringRef Summary;
@@ -13,6 +22,9 @@ struct Pass {
 
 /// Every pass that is the same for all targets.
 llvm::ArrayRef<Pass> allPasses();
+
+/// The passes that `optimize` runs, in order. Some come more than once.
+llvm::ArrayRef<const Pass *> pipeline();
 
 /// Takes a graph from the front end to the form that fusion expects: no Reshape, no dead node, and
 /// no arithmetic in f16 or bf16.

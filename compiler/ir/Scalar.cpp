@@ -68,13 +68,17 @@ Scalar Scalar::load(DType Type, const std::byte *Element) {
   std::memcpy(&Raw, Element, size_of(Type));
   if (!is_float(Type))
     return Scalar(DType::u64, Raw).convertedTo(Type);
+  if (Type == DType::f32) // the dtype of most weights, which APFloat would take seconds to fold
+    return fromFloat(Type, std::bit_cast<float>(static_cast<uint32_t>(Raw)));
   llvm::APFloat Value(semanticsOf(Type), llvm::APInt(8 * size_of(Type), Raw));
   return {Type, std::bit_cast<uint64_t>(Value.convertToDouble())};
 }
 
 void Scalar::store(std::byte *Element) const {
   uint64_t Raw = Bits;
-  if (is_float(Type))
+  if (Type == DType::f32)
+    Raw = std::bit_cast<uint32_t>(static_cast<float>(real()));
+  else if (is_float(Type))
     Raw = rounded(llvm::APFloat(real()), Type).bitcastToAPInt().getZExtValue();
   std::memcpy(Element, &Raw, size_of(Type));
 }

@@ -1,0 +1,28 @@
+// Small questions about nodes that several passes ask.
+#pragma once
+
+#include "compiler/ir/Graph.h"
+
+namespace clinker {
+
+/// By Id: how often each node is an operand, an output or an effect.
+std::vector<unsigned> countUses(const Graph &G);
+
+/// The element of a Splat, and null for any other node.
+inline const Scalar *splatValue(const Node &N) {
+  return N.Kind == Op::Splat ? &N.get<Scalar>() : nullptr;
+}
+
+/// A View that is no gather.
+inline bool isPlainView(const Node &N) { return N.Kind == Op::View && N.Operands.size() == 1; }
+
+/// Whether any of the expressions uses the variable.
+bool anyUses(llvm::ArrayRef<Expr> List, Expr Variable);
+
+/// Whether a map over `Sizes` reads the same element all along some axis.
+bool broadcasts(llvm::ArrayRef<Expr> Results, llvm::ArrayRef<Expr> Sizes);
+
+/// What a Sum, Product, Max or Min of no elements gives.
+Scalar identityOf(Reducer How, DType Type);
+
+} // namespace clinker

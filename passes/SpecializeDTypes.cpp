@@ -1,0 +1,97 @@
+// Makes f16 and bf16 pure storage types. Afterwards only inputs, constants, splats, the movement of
+// such values and casts have those dtypes, and all arithmetic is f32.
+//
+// The new value of a 16-bit node is either 16-bit, and so exact, or an f32 that was never rounded.
+// A value is rounded by a cast, by a bitcast, or by being an output, and then all its uses see
+// that.
+
+#include "compiler/ir/Builder.h"
+#include "passes/Passes.h"
+#include "passes/Queries.h"
+
+#include "llvm/ADT/STLExtras.h"
+
+namespace clinker {
+
+/// The operands whose elements a node passes on unchanged.
+static llvm::ArrayRef<Node *> movedOperands(const Node &N) {
+  llvm::ArrayRef<Node *> Operands = N.Operands;
+  switch (N.Kind) {
+  case Op::Reshape:
+  case Op::View:
+  case Op::Check:
+    return Operands.take_front();
+  case Op::Place:
+    return Operands;
+  default:
+    return {};
+  }
+}
+
+/// By Id: whether something reads the node's very bits.
+static std::vector<bool> findStored(const Graph &G) {
+  std::vector<bool> Stored(G.Nodes.size());
+  for (const Output &Out : G.Outputs)
+    Stored[Out.Value->Id] = true;
+  for (const auto &N : llvm::reverse(G.Nodes)) {
+    if (N->is(Fn::Bitcast) || N->Body)
+      for (const Node *Operand : N->Operands)
+        Stored[Operand->Id] = true;
+    if (Stored[N->Id])
+      for (const Node *Operand : movedOperands(*N))
+        Stored[Operand->Id] = true;
+  }
+  return Stored;
+}
+
+static DType computedAs(DType Type) { return is_storage_float(Type) ? DType::f32 : Type; }
+
+static Node *convert(Builder &B, Node *X, DType To) {
+  if (X->dtype() == To)
+    return X;
+  if (const Scalar *Value = splatValue(*X))
+    return B.splat({To, X->shape()}, Value->convertedTo(To));
+  return B.cast(X, To);
+}
+
+static Node *widen(Builder &B, Node *X) { return convert(B, X, computedAs(X->dtype())); }
+
+static Node *cloneAs(Builder &B, const Node &N, DType Type, llvm::ArrayRef<Node *> Operands) {
+  Node *Copy = B.clone(N, Operands);
+  Copy->Type.Element = Type;
+  return Copy;
+}
+
+static Node *computeWide(Builder &B, const Node &N, llvm::ArrayRef<Node *> Operands) {
+  llvm::SmallVector<Node *, 3> Wide;
+  for (Node *Operand : Operands)
+    Wide.push_back(widen(B, Operand));
+  return cloneAs(B, N, computedAs(N.dtype()), Wide);
+}
+
+static Node *specialize(Builder &B, const Node &N, llvm::ArrayRef<Node *> Operands) {
+  if (N.Kind == Op::Constant || N.Kind == Op::Result || N.Body || N.is(Fn::Bitcast))
+    return B.clone(N, Operands);
+  if (const Scalar *Value = splatValue(N)) {
+    bool Exact = Value->convertedTo(N.dtype()).bits() == Value->bits();
+    return cloneAs(B, N, Exact ? N.dtype() : computedAs(N.dtype()), {});
+  }
+  if (N.is(Fn::Cast)) {
+    Node *X = Operands[0];
+    return X->dtype() == N.dtype() ? X : convert(B, widen(B, X), N.dtype());
+  }
+  size_t Moved = movedOperands(N).size();
+  if (Moved > 0 && Operands[0]->dtype() == Operands[Moved - 1]->dtype())
+    return cloneAs(B, N, Operands[0]->dtype(), Operands);
+  return computeWide(B, N, Operands);
+}
+
+void specializeDTypes(Graph &G) {
+  std::vector<bool> Stored = findStored(G);
+  rewrite(G, [&](Builder &B, const Node &N, llvm::ArrayRef<Node *> Operands) {
+    Node *Value = specialize(B, N, Operands);
+    return Stored[N.Id] ? convert(B, Value, N.dtype()) : Value;
+  });
+}
+
+} // namespace clinker

@@ -1,0 +1,2 @@
+add_executable(clinker-opt Main.cpp)
+target_link_libraries(clinker-opt PRIVATE clinker_passes)

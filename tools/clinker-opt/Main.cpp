@@ -1,0 +1,91 @@
+// clinker-opt: runs the passes that its flags name, in their order, and prints the IR.
+
+#include "compiler/ir/Parser.h"
+#include "compiler/ir/Printer.h"
+#include "compiler/ir/Verifier.h"
+#include "passes/Passes.h"
+
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/MemoryBuffer.h"
+
+#include <deque>
+
+using namespace clinker;
+namespace cl = llvm::cl;
+
+namespace {
+
+struct Step {
+  llvm::StringRef Name;
+  std::function<void(Graph &)> Run;
+};
+
+class Options {
+public:
+  Options() {
+    for (const Pass &P : allPasses())
+      addFlag(P.Name, P.Summary, {&P});
+    addFlag("optimize", "Run these passes as the compiler does", pipeline());
+  }
+
+  cl::OptionCategory Category{"Options"};
+  cl::opt<std::string> Path{cl::Positional, cl::Required, cl::cat(Category),
+                            cl::desc("<file.ir, file.clk, or - for IR on standard input>")};
+  cl::opt<bool> ShowLocations{"locations", cl::cat(Category), cl::desc("Print source locations")};
+  std::vector<Step> Steps; ///< in the order of the command line
+
+private:
+  void addFlag(llvm::StringRef Name, llvm::StringRef Summary, std::vector<const Pass *> Passes) {
+    auto AddSteps = [this, Passes](const bool &) {
+      for (const Pass *P : Passes)
+        Steps.push_back({P->Name, P->Run});
+    };
+    Flags.emplace_back(Name, cl::cat(Category), cl::desc(Summary), cl::ValueDisallowed,
+                       cl::callback(AddSteps));
+  }
+
+  std::deque<cl::opt<bool>> Flags;
+};
+
+llvm::Expected<Program> readProgram(const Options &Given) {
+  const std::string &Path = Given.Path;
+  auto Text = llvm::MemoryBuffer::getFileOrSTDIN(Path);
+  if (!Text)
+    return errorAt({}, "cannot read " + Path + ": " + Text.getError().message());
+  std::string Name = Path == "-" ? "<stdin>" : Path;
+  return parseProgram(*SourceFile::create(Name, (*Text)->getBuffer().str()));
+}
+
+llvm::Error run(const Options &Given) {
+  CLINKER_TRY(Program P, readProgram(Given));
+  for (Graph &G : P.Graphs) {
+    CLINKER_CHECK(verify(G));
+    for (const Step &S : Given.Steps) {
+      S.Run(G);
+      if (llvm::Error Broken = verify(G))
+        return llvm::joinErrors(std::move(Broken),
+                                errorAt({}, "internal: " + S.Name.str() + " broke the graph"));
+    }
+  }
+  print(llvm::outs(), P, Given.ShowLocations ? Locations::Show : Locations::Hide);
+  return llvm::Error::success();
+}
+
+} // namespace
+
+int main(int Count, char **Arguments) {
+  llvm::InitLLVM Init(Count, Arguments);
+  llvm::setBugReportMsg("This is a fault in Clinker. Please report it with the input file.\n");
+  Options Given;
+  cl::HideUnrelatedOptions(Given.Category);
+  cl::ParseCommandLineOptions(Count, Arguments,
+                              "Runs passes in the order given, and prints the IR.\n\n"
+                              "  clinker-opt --optimize model.clk\n"
+                              "  clinker-opt --fold-views --dce graph.ir\n");
+  if (llvm::Error Failure = run(Given)) {
+    llvm::logAllUnhandledErrors(std::move(Failure), llvm::errs());
+    return 1;
+  }
+  return 0;
+}
