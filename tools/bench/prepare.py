@@ -7,7 +7,6 @@ FOLDER/wheels/        tinygrad
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -23,7 +22,6 @@ from goals import COMPILE_SECONDS, POINTWISE
 MODELS = Path(__file__).resolve().parent / "models"
 TINYGRAD = "tinygrad==0.13.0"
 CLBLAST = Path("/usr/lib/x86_64-linux-gnu/libclblast.so.1")
-ON_EVERY_SYSTEM = ("libc.", "libm.", "libgcc_s.", "libstdc++.")
 
 
 def compile_command(binaries: Path, case: Case, sizing: str) -> list[str]:
@@ -45,9 +43,9 @@ def add_build(folder: Path, name: str, binaries: Path, machine: str, cases: list
     """Replaces the build of that name. Says whether every module compiled."""
     build = folder / "builds" / name
     shutil.rmtree(build, ignore_errors=True)
+    subprocess.run([MODELS.parents[1] / "copy-runner.sh", binaries / "clinker-run", folder], check=True)
     build.mkdir(parents=True)
-    shutil.copy(binaries / "clinker-run", build)
-    carry_libraries(folder, build / "clinker-run")
+    (folder / "clinker-run").rename(build / "clinker-run")
 
     entries, commands = [], {}
     for case in cases:
@@ -60,13 +58,6 @@ def add_build(folder: Path, name: str, binaries: Path, machine: str, cases: list
     (build / "manifest.json").write_text(json.dumps({"machine": machine, "entries": entries}))
     print(f"{sum(compiled)} of {len(compiled)} modules are in {build}")
     return all(compiled)
-
-
-def carry_libraries(folder: Path, runner: Path) -> None:
-    (folder / "lib").mkdir(exist_ok=True)
-    for name, path in re.findall(r"(\S+) => (/\S+)", subprocess.check_output(["ldd", runner], text=True)):
-        if not name.startswith(ON_EVERY_SYSTEM):
-            shutil.copy(path, folder / "lib" / name)
 
 
 def carry_opencl_peers(folder: Path) -> None:
