@@ -13,6 +13,7 @@ if(PROJECT_IS_TOP_LEVEL)
   add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 endif()
 
+add_subdirectory(runtime)
 add_subdirectory(compiler)
 add_subdirectory(passes)
 add_subdirectory(tools/clinker-opt)

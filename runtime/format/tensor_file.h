@@ -5,6 +5,8 @@
 #include "runtime/format/error.h"
 #include "runtime/format/module.h"
 
+#include <functional>
+
 namespace clinker::format {
 
 struct HostTensor {
@@ -18,7 +20,11 @@ struct HostTensor {
 
 bool is_tensor_file_name(const std::string &path);
 
-std::vector<HostTensor> read_tensors(const std::string &path);
+/// Says by its name whether to read a tensor. One that is not read may be of any dtype.
+using TensorFilter = std::function<bool(const std::string &)>;
+
+/// A .npy file's only tensor is always read.
+std::vector<HostTensor> read_tensors(const std::string &path, const TensorFilter &is_wanted);
 
 /// The tensor of that name. A .npy file's only tensor has any name, and an empty name stands for
 /// the only tensor of any file.

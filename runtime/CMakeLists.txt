@@ -1,0 +1,26 @@
+find_package(fmt REQUIRED)
+find_path(CLINKER_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+
+# A library that applications link, made of the C++ files in one folder. fmt and xxHash are used as
+# headers alone, so applications need neither.
+function(clinker_runtime_library name folder)
+  file(GLOB sources CONFIGURE_DEPENDS "${folder}/*.cpp")
+  add_library(${name} STATIC ${sources})
+  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_compile_features(${name} PUBLIC cxx_std_20)
+  target_compile_definitions(${name} PRIVATE FMT_HEADER_ONLY)
+  target_compile_options(${name} PRIVATE -ffunction-sections -fdata-sections)
+  target_include_directories(${name} PRIVATE "${PROJECT_SOURCE_DIR}")
+  target_include_directories(${name} SYSTEM PRIVATE "${CLINKER_XXHASH_INCLUDE_DIR}"
+    $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
+endfunction()
+
+clinker_runtime_library(clinker_format format)
+
+find_package(nlohmann_json 3 REQUIRED)
+find_package(ZLIB REQUIRED)
+find_library(CLINKER_MINIZIP_LIBRARY NAMES libminizip.a minizip REQUIRED)
+clinker_runtime_library(clinker_tensor_files format/tensors)
+target_link_libraries(clinker_tensor_files
+  PUBLIC clinker_format
+  PRIVATE nlohmann_json::nlohmann_json "${CLINKER_MINIZIP_LIBRARY}" ZLIB::ZLIB)

@@ -1,0 +1,121 @@
+#include "runtime/format/files.h"
+
+#include <fmt/core.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <system_error>
+#include <unistd.h>
+
+namespace clinker::format {
+namespace {
+
+[[noreturn]] void fail(std::string_view action, const std::string &path) {
+  const std::string reason = std::generic_category().message(errno);
+  throw Error(fmt::format("cannot {} '{}': {}", action, path, reason));
+}
+
+struct Descriptor {
+  const int number;
+
+  explicit Descriptor(int opened) : number(opened) {}
+  Descriptor(const Descriptor &) = delete;
+  ~Descriptor() {
+    if (number >= 0)
+      ::close(number);
+  }
+};
+
+/// The file that a symbolic link stands for, so that replacing it keeps the link.
+std::string resolve_links(const std::string &path) {
+  const std::unique_ptr<char, void (*)(void *)> resolved(::realpath(path.c_str(), nullptr),
+                                                         std::free);
+  return resolved ? resolved.get() : path;
+}
+
+/// Makes a new file beside `path`, names it in `temporary` and returns its descriptor.
+int create_beside(const std::string &path, mode_t mode, std::string &temporary) {
+  static std::atomic<unsigned> counter;
+  for (;;) {
+    temporary = fmt::format("{}.{}-{}.tmp", path, ::getpid(), counter++);
+    const int number = ::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (number >= 0 || errno != EEXIST)
+      return number;
+  }
+}
+
+void replace(const std::string &path, WriteOptions options,
+             const std::function<void(const std::string &, int)> &fill) {
+  const std::string target = resolve_links(path);
+  struct stat old{};
+  const bool exists = ::stat(target.c_str(), &old) == 0;
+  if (exists && !S_ISREG(old.st_mode))
+    throw Error(fmt::format("cannot write '{}': it is not a regular file", path));
+
+  std::string temporary;
+  const Descriptor file(create_beside(target, options.is_private ? 0600 : 0666, temporary));
+  if (file.number < 0)
+    fail("write", path);
+  try {
+    fill(temporary, file.number);
+    if (exists && !options.is_private)
+      ::fchmod(file.number, old.st_mode & 0777); // some file systems have no modes
+    if (options.is_durable && ::fsync(file.number) != 0)
+      fail("write", path);
+    if (std::rename(temporary.c_str(), target.c_str()) != 0)
+      fail("write", path);
+  } catch (...) {
+    ::unlink(temporary.c_str());
+    throw;
+  }
+}
+
+} // namespace
+
+Bytes own_bytes(std::string contents) {
+  auto owner = std::make_shared<const std::string>(std::move(contents));
+  return {std::as_bytes(std::span(*owner)), owner};
+}
+
+Bytes map_file(const std::string &path) {
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  struct stat status{};
+  if (file.number < 0 || ::fstat(file.number, &status) != 0)
+    fail("read", path);
+  if (!S_ISREG(status.st_mode))
+    throw Error(fmt::format("cannot read '{}': it is not a regular file", path));
+  const auto size = static_cast<std::size_t>(status.st_size);
+  if (size == 0)
+    return {};
+  void *start = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number, 0);
+  if (start == MAP_FAILED)
+    fail("read", path);
+  return {{static_cast<const std::byte *>(start), size},
+          std::shared_ptr<void>(start, [size](void *mapped) { ::munmap(mapped, size); })};
+}
+
+void replace_file(const std::string &path, const std::function<void(const std::string &)> &fill,
+                  WriteOptions options) {
+  replace(path, options, [&](const std::string &temporary, int) { fill(temporary); });
+}
+
+void write_file(const std::string &path, std::span<const Bytes> pieces, WriteOptions options) {
+  replace(path, options, [&](const std::string &, int descriptor) {
+    for (const Bytes &piece : pieces) {
+      for (std::span<const std::byte> rest = piece.view; !rest.empty();) {
+        const ssize_t written = ::write(descriptor, rest.data(), rest.size());
+        if (written >= 0)
+          rest = rest.subspan(static_cast<std::size_t>(written));
+        else if (errno != EINTR)
+          fail("write", path);
+      }
+    }
+  });
+}
+
+} // namespace clinker::format

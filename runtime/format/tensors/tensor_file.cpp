@@ -1,0 +1,101 @@
+#include "runtime/format/tensors/codecs.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+
+namespace clinker::format {
+namespace {
+
+enum class FileKind { npy, npz, safetensors };
+constexpr std::array<std::string_view, 3> extensions{".npy", ".npz", ".safetensors"};
+
+constexpr std::size_t most_names_listed = 20; // a checkpoint holds hundreds
+
+std::optional<FileKind> find_kind(const std::string &path) {
+  std::string extension = std::filesystem::path(path).extension();
+  for (char &letter : extension)
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  const auto *found = std::find(extensions.begin(), extensions.end(), extension);
+  if (found == extensions.end())
+    return std::nullopt;
+  return static_cast<FileKind>(found - extensions.begin());
+}
+
+FileKind kind_of(const std::string &path) {
+  if (const std::optional<FileKind> kind = find_kind(path))
+    return *kind;
+  throw Error(fmt::format("'{}' must end in .npy, .npz or .safetensors", path));
+}
+
+/// Aligns the elements, and makes each bool 0 or 1.
+void normalize(HostTensor &tensor) {
+  const std::string_view data = as_text(tensor.data.view);
+  const auto is_odd_bool = [](char byte) { return byte != 0 && byte != 1; };
+  if (tensor.dtype == DType::boolean && std::ranges::any_of(data, is_odd_bool)) {
+    std::string copy(data);
+    std::ranges::replace_if(copy, is_odd_bool, 1);
+    tensor.data = own_bytes(std::move(copy));
+  } else if (reinterpret_cast<std::uintptr_t>(data.data()) % size_of(tensor.dtype) != 0) {
+    tensor.data = own_bytes(std::string(data));
+  }
+}
+
+std::string list_names(std::span<const std::string> names) {
+  std::string text = names.empty() ? "none" : "";
+  for (std::size_t i = 0; i < std::min(names.size(), most_names_listed); ++i)
+    text += fmt::format("{}'{}'", i == 0 ? "" : ", ", names[i]);
+  if (names.size() > most_names_listed)
+    text += fmt::format(" and {} more", names.size() - most_names_listed);
+  return text;
+}
+
+} // namespace
+
+bool is_tensor_file_name(const std::string &path) { return find_kind(path).has_value(); }
+
+std::vector<HostTensor> read_tensors(const std::string &path, const TensorFilter &is_wanted) {
+  const FileKind kind = kind_of(path);
+  const Bytes file = map_file(path);
+  try {
+    std::vector<HostTensor> tensors = kind == FileKind::npy   ? std::vector{parse_npy(file)}
+                                      : kind == FileKind::npz ? read_npz(path, is_wanted)
+                                                              : parse_safetensors(file, is_wanted);
+    std::ranges::for_each(tensors, normalize);
+    return tensors;
+  } catch (const Error &error) {
+    throw Error(fmt::format("cannot read '{}': {}", path, error.what()));
+  }
+}
+
+HostTensor read_tensor(const std::string &path, const std::string &name) {
+  std::vector<std::string> names;
+  std::vector<HostTensor> found = read_tensors(path, [&](const std::string &candidate) {
+    names.push_back(candidate);
+    return name.empty() ? names.size() == 1 : candidate == name;
+  });
+  if (name.empty() && (found.empty() || names.size() > 1))
+    throw Error(
+        fmt::format("name the tensor to read from '{}'; it has {}", path, list_names(names)));
+  if (found.empty())
+    throw Error(fmt::format("'{}' has no tensor '{}'; it has {}", path, name, list_names(names)));
+  return found.back();
+}
+
+void write_tensors(const std::string &path, std::span<const HostTensor> tensors) {
+  switch (kind_of(path)) {
+  case FileKind::npy:
+    if (tensors.size() != 1)
+      throw Error(fmt::format("'{}' can hold one tensor, but there are {}; name a .npz or "
+                              ".safetensors file",
+                              path, tensors.size()));
+    return write_file(path, serialize_npy(tensors[0]), tensor_file_options);
+  case FileKind::npz:
+    return write_npz(path, tensors);
+  case FileKind::safetensors:
+    return write_file(path, serialize_safetensors(tensors), tensor_file_options);
+  }
+}
+
+} // namespace clinker::format
