@@ -30,3 +30,7 @@ target_include_directories(clinker_support PUBLIC "${PROJECT_SOURCE_DIR}")
 target_include_directories(clinker_support SYSTEM PUBLIC ${LLVM_INCLUDE_DIRS})
 
 clinker_compiler_library(clinker_ir ir clinker_support)
+
+clinker_compiler_library(clinker_codegen codegen clinker_ir)
+clinker_embed(clinker_codegen helperTemplates templates *.cl)
+clinker_compiler_library(clinker_schedule schedule clinker_codegen)

@@ -88,6 +88,10 @@ Expr Expr::variable(llvm::StringRef Name, Expr Extent) {
   return Extent == 1 ? Expr(0) : internAtom(Atom::Variable, Name, Extent, 0);
 }
 
+Expr Expr::alias(llvm::StringRef Name, Expr Value) {
+  return Value.constant() ? Value : internAtom(Atom::Alias, Name, Value, 0);
+}
+
 Expr Expr::of(const Atom *A) { return intern({{1, {A}}}); }
 Expr Expr::of(const Monomial &M) { return intern({M}); }
 llvm::ArrayRef<Monomial> Expr::terms() const { return P->Terms; }
@@ -190,7 +194,7 @@ void Substitution::set(Expr From, Expr To) {
 Expr Substitution::replace(const Atom *A) const {
   if (auto Found = Map.find(A); Found != Map.end())
     return Found->second;
-  if (A->K == Atom::Symbol || A->K == Atom::Variable)
+  if (A->K != Atom::Quotient && A->K != Atom::Positive)
     return Expr::of(A);
   Expr First = (*this)(A->A), Second = (*this)(A->B);
   if (First == A->A && Second == A->B)
@@ -227,7 +231,7 @@ double estimate(Expr E, llvm::function_ref<double(const Atom &)> ValueOf) {
     for (const Atom *A : M.Factors) {
       if (A->K == Atom::Quotient)
         Term *= std::floor(estimate(A->A, ValueOf) / std::max(estimate(A->B, ValueOf), 1.0));
-      else if (A->K == Atom::Positive)
+      else if (A->K == Atom::Positive || A->K == Atom::Alias)
         Term *= std::max(estimate(A->A, ValueOf), 0.0);
       else
         Term *= A->K == Atom::Symbol ? ValueOf(*A) : 0;

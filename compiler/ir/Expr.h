@@ -24,6 +24,8 @@ public:
   static Expr symbol(llvm::StringRef Name);
   /// An index in [0, Extent). Name and extent together identify it; an extent of 1 gives 0.
   static Expr variable(llvm::StringRef Name, Expr Extent);
+  /// A size that is never negative, under a name that keeps the expressions built on it short.
+  static Expr alias(llvm::StringRef Name, Expr Value);
   static Expr of(const Atom *A);
   static Expr of(const Monomial &M);
 
@@ -52,6 +54,7 @@ private:
 struct Atom {
   enum Kind : uint8_t {
     Symbol,   ///< Name
+    Alias,    ///< Name, for the size A
     Variable, ///< Name, in [0, A)
     Quotient, ///< floor(A / B)
     Positive, ///< max(A, 0)

@@ -65,7 +65,7 @@ private:
     auto Rank = [](const Atom *A) { return std::pair(!A->Variables.empty(), A->Id); };
     for (const Monomial &M : E.terms())
       for (const Atom *A : M.Factors)
-        if (A->K != Atom::Symbol && (!Newest || Rank(A) > Rank(Newest)))
+        if (A->K != Atom::Symbol && A->K != Atom::Alias && (!Newest || Rank(A) > Rank(Newest)))
           Newest = A;
     return Newest;
   }

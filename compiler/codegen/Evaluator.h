@@ -1,0 +1,73 @@
+// The element evaluator: emits the code for a term, as wide as the lanes that it uses. A schedule
+// decides only how work-items walk and cooperate, and gets views, prologues, epilogues and dtypes
+// from here.
+#pragma once
+
+#include "compiler/codegen/KernelText.h"
+
+#include "llvm/ADT/DenseSet.h"
+
+namespace clinker {
+
+/// How far an offset moves when the variable rises by 1, where that is the same everywhere.
+std::optional<Expr> strideOf(Expr Offset, Expr Variable);
+/// Likewise for a load, whose offset may also reach the variable through a lookup.
+std::optional<Expr> strideOf(const Term *Load, Expr Variable);
+
+class Evaluator : public KernelText {
+public:
+  using KernelText::KernelText;
+
+  /// The name or the literal that holds the term, widened to `Lanes` if it uses none.
+  std::string value(const Term *T, unsigned Lanes = 1);
+  /// Evaluates all values and then stores them, so that an output may be one of the inputs.
+  void store(llvm::ArrayRef<Store> Stores);
+  /// Emits the loads first, so that they are in flight together.
+  void preload(llvm::ArrayRef<const Term *> Roots);
+  /// Evaluates what uses none of the variables, ahead of a loop over them. The result puts the
+  /// values in place of those terms.
+  Rewriter hoist(llvm::ArrayRef<const Term *> Roots, llvm::ArrayRef<Expr> Variables);
+
+  /// A term for the value as it is now, whose lanes can be picked without recomputing it.
+  const Term *freeze(const Term *T);
+  /// A variable of the kernel, for `assign`.
+  const Term *declare(llvm::StringRef Name, const Term *Initial, unsigned Lanes);
+  void assign(llvm::ArrayRef<const Term *> Variables, llvm::ArrayRef<const Term *> Values);
+  /// A term for an expression in OpenCL C.
+  const Term *named(DType Type, std::string Text, unsigned Lanes = 1, bool Changes = false);
+
+  /// Says that the launch is guarded by this.
+  void assumeMultiple(Expr Size, int64_t Factor) { Multiples.emplace_back(Size, Factor); }
+  bool knownMultiple(Expr E, int64_t Factor) const;
+  /// Has aligned vector stores to global memory bypass the cache, where the target can.
+  bool StreamStores = false;
+
+private:
+  std::string scalarValue(const Term *T) override { return value(T); }
+  std::string compute(const Term *T);
+  std::string bind(const Term *T, const std::string &Text);
+  std::string applied(const Term *T);
+  std::string converted(const Term *T);
+  std::string positioned(const Term *T);
+  std::string tested(const Term *T);
+  std::string chosen(const Term *T);
+  std::string checked(const Term *T);
+  std::string fromLanes(const Term *T, llvm::function_ref<std::string(unsigned)> Lane);
+  /// The guards that all lanes share, and those that differ between them.
+  std::pair<Index, Index> splitGuards(llvm::ArrayRef<Expr> Guards, unsigned Lanes);
+
+  std::string loaded(const Term *T);
+  std::string loadedVector(const Term *T);
+  std::string loadedLane(const Term *T, unsigned Lane);
+  std::string vectorAt(const Buffer *B, Expr At, unsigned Lanes, bool Writes);
+  void write(const Store &S);
+
+  llvm::SmallVector<std::pair<Expr, int64_t>> Multiples;
+  llvm::DenseSet<std::pair<const SourceFile *, unsigned>> Quoted;
+};
+
+/// One lane of a term, or of a list of guards.
+const Term *laneOf(const Term *T, unsigned Lanes, Expr Lane);
+Index laneOf(llvm::ArrayRef<Expr> List, unsigned Lanes, Expr Lane);
+
+} // namespace clinker

@@ -1,0 +1,38 @@
+// What schedules and the cost model know about each kind of device.
+#pragma once
+
+#include "runtime/format/module.h"
+
+namespace clinker {
+
+struct TargetInfo {
+  format::Target Id;
+  /// Work-items in an ordinary group. At 1, a work-item loops and never meets a barrier.
+  unsigned GroupSize;
+  unsigned LargestGroup;
+  /// Work-items that can exchange registers, or 1.
+  unsigned Warp;
+  /// A group's local memory; on a CPU, the private arrays that stay in the second-level cache.
+  unsigned LocalBytes;
+  /// This many groups fill a large device of the kind.
+  unsigned EnoughGroups;
+  /// The cost model, in microseconds.
+  double LaunchTime, BytesPerMicrosecond, OperationsPerMicrosecond;
+
+  bool serial() const { return GroupSize == 1; }
+  std::string_view name() const { return format::target_names[static_cast<size_t>(Id)]; }
+};
+
+inline const TargetInfo &infoOf(format::Target Id) {
+  static constexpr TargetInfo Table[] = {
+      {format::Target::generic, 256, 256, 1, 32 << 10, 1024, 4, 2e6, 15e6},
+      {format::Target::nvidia, 256, 1024, 32, 48 << 10, 1024, 4, 4e6, 25e6},
+      {format::Target::cpu, 1, 1, 1, 256 << 10, 32, 5, 4e4, 2e5},
+  };
+  return Table[static_cast<size_t>(Id)];
+}
+
+/// Lanes of a vector on the cpu target: one AVX-512 register of f32, or two of AVX2.
+inline constexpr unsigned CpuLanes = 16;
+
+} // namespace clinker

@@ -1,0 +1,31 @@
+// The cost model. It only compares plans, so it needs the right proportions and no more.
+#pragma once
+
+#include "compiler/codegen/Target.h"
+#include "compiler/schedule/Nest.h"
+
+namespace clinker {
+
+/// What the cost model takes a run-time size to be.
+inline constexpr int64_t AssumedSize = 1024;
+double estimated(Expr E);
+
+/// About how many instructions one evaluation of the term takes, without its operands.
+unsigned operationsOf(const Term *T);
+/// Likewise for all the distinct terms that `Counts` accepts, at any depth.
+unsigned operationsIn(llvm::ArrayRef<const Term *> Roots,
+                      llvm::function_ref<bool(const Term *)> Counts = {});
+/// The bytes that an access touches, each counted once.
+double bytesOf(const Term *Access);
+/// The bytes of the accesses that do not move by 0 or 1 along the axis.
+double scatteredBytes(llvm::ArrayRef<const Term *> Accesses, Expr Axis);
+
+struct Work {
+  double Bytes = 0; ///< to and from memory, if nothing is read twice
+  double Flops = 0;
+};
+Work workOf(const Group &G);
+/// In microseconds.
+double timeOf(const Group &G, const TargetInfo &Target);
+
+} // namespace clinker

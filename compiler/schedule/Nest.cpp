@@ -1,0 +1,261 @@
+#include "compiler/schedule/Nest.h"
+
+#include "compiler/schedule/Cost.h"
+#include "compiler/schedule/TermLowering.h"
+
+namespace clinker {
+
+Shape extentsOf(llvm::ArrayRef<Expr> Axes) {
+  return llvm::to_vector<4>(llvm::map_range(Axes, [](Expr Axis) { return Axis.atom()->A; }));
+}
+
+Expr flatIndexOf(llvm::ArrayRef<Expr> Axes) { return flatten(Axes, extentsOf(Axes)); }
+Expr Nest::rowCount() const { return product(extentsOf(Rows)); }
+Expr Nest::rowLength() const { return product(extentsOf(Along)); }
+
+bool Nest::sweeps(const Store &S) const {
+  return llvm::any_of(Along, [&](Expr Axis) { return S.At.uses(Axis); });
+}
+
+Terms reductionsIn(llvm::ArrayRef<const Term *> Roots) {
+  Terms Found;
+  forEachTerm(Roots, [&](const Term *T) {
+    if (T->isReduction())
+      Found.push_back(T);
+  });
+  return Found;
+}
+
+Terms accessesOf(llvm::ArrayRef<Store> Stores) {
+  Terms Found;
+  forEachTerm(valuesOf(Stores), [&](const Term *T) {
+    if (T->K == Term::Load)
+      Found.push_back(T);
+  });
+  for (const Store &S : Stores)
+    if (S.To)
+      Found.push_back(load(S.To, S.At));
+  return Found;
+}
+
+namespace {
+
+/// The smallest factor of the axis's extent that some index divides the axis by.
+std::optional<Expr> divisorOf(Expr Axis, llvm::ArrayRef<Store> Stores) {
+  std::optional<Expr> Best;
+  Expr Extent = Axis.atom()->A;
+  auto Search = [&](auto &Self, Expr E) -> void {
+    if (!E.uses(Axis))
+      return;
+    for (const Monomial &M : E.terms())
+      for (const Atom *A : M.Factors) {
+        if (A->K == Atom::Quotient && A->A == Axis && divideTerms(Extent, A->B).second == 0) {
+          if (!Best || estimated(A->B) < estimated(*Best))
+            Best = A->B;
+        } else if (A->K != Atom::Variable) {
+          Self(Self, A->A);
+        }
+      }
+  };
+  for (const Store &S : Stores)
+    Search(Search, S.At);
+  forEachTerm(valuesOf(Stores), [&](const Term *T) {
+    // A reduction's number is only for telling rows apart, and is never computed.
+    if (!T->isReduction())
+      Search(Search, T->At);
+    for (Expr Guard : T->Guards)
+      Search(Search, Guard);
+  });
+  return Best;
+}
+
+Index axisList(Expr Variable) { return Variable.atom() ? Index{Variable} : Index{}; }
+
+llvm::Error refuse(const char *Reason) { return llvm::createStringError(Reason); }
+
+/// The axes that an offset is a row-major index over, outermost first, if it is one.
+std::optional<Index> axesOfOffset(Expr Offset, llvm::ArrayRef<Expr> Candidates) {
+  Index Axes;
+  Expr Stride = 1;
+  while (Offset != 0) {
+    const Expr *Next = llvm::find_if(Candidates, [&](Expr Axis) {
+      return Offset.uses(Axis) && !(Offset - Stride * Axis).uses(Axis);
+    });
+    if (Next == Candidates.end())
+      return std::nullopt;
+    Axes.insert(Axes.begin(), *Next);
+    Offset = Offset - Stride * *Next;
+    Stride = Stride * Next->atom()->A;
+  }
+  return Axes;
+}
+
+/// Brings each root into a nest with one flat row variable and one flat variable along the rows.
+class GroupLowering {
+public:
+  explicit GroupLowering(llvm::function_ref<const Buffer *(const Node *)> Stored) : Values(Stored) {}
+
+  llvm::Expected<Group> run(llvm::ArrayRef<Root> Roots) {
+    if (llvm::any_of(Roots, [](const Root &R) { return R.Value->Kind == Op::Scan; })) {
+      CLINKER_CHECK(addScan(Roots));
+    } else {
+      llvm::SmallVector<Root> Plain;
+      for (const Root &R : Roots) {
+        Store S = storeAt(R, Expr::variable("o", R.Value->Type.count()));
+        if (reductionsIn(S.Value).empty())
+          Plain.push_back(R);
+        else
+          CLINKER_CHECK(addReducing(R, S));
+      }
+      for (const Root &R : Plain)
+        CLINKER_CHECK(addPlain(R));
+    }
+    CLINKER_CHECK(finish(Result.Main));
+    if (Result.Across)
+      CLINKER_CHECK(finish(*Result.Across));
+    Result.Reach.append(Values.Reach);
+    return std::move(Result);
+  }
+
+private:
+  Store storeAt(const Root &R, Expr Offset) {
+    return {R.To, Offset, Values.at(R.Value, unflatten(Offset, R.Value->shape()))};
+  }
+
+  static Expr rowVariable(Expr Count) { return Expr::variable("p", Count); }
+
+  /// Where element r of row p lies in the reduction's operand.
+  static Expr spanOf(const Node *Reduction, Expr P, Expr R) {
+    return flatten(TermLowering::operandIndex(Reduction, unflatten(P, Reduction->shape()), R),
+                   Reduction->Operands[0]->shape());
+  }
+
+  static Nest emptyNest(Expr Rows, Expr Length) {
+    return {axisList(rowVariable(Rows)), axisList(alongVariable(Length)), {}};
+  }
+
+  llvm::Error addScan(llvm::ArrayRef<Root> Roots) {
+    if (Roots.size() > 1)
+      return refuse("a scan stores only its own result");
+    const Node *Scan = Roots[0].Value;
+    Shape Kept = Scan->shape();
+    Kept.erase(Kept.begin() + Scan->get<Reduction>().Axes[0]);
+    Expr Length = reducedSizes(Scan)[0];
+    Result.Main = emptyNest(product(Kept), Length);
+    Index At = TermLowering::operandIndex(Scan, unflatten(rowVariable(product(Kept)), Kept),
+                                          alongVariable(Length));
+    const Term *Element = Values.at(Scan->Operands[0], At);
+    if (!reductionsIn(Element).empty())
+      return refuse("a scan's elements cannot hold a reduction");
+    Result.Main.Stores = {{Roots[0].To, flatten(At, Scan->shape()), Element}};
+    if (Length != 1)
+      Result.Main.Running = combinerOf(Scan->get<Reduction>().How);
+    return llvm::Error::success();
+  }
+
+  /// The nest that a reduction belongs in, or null.
+  Nest *nestOf(const Node *Reduction) {
+    Expr Rows = Reduction->Type.count(), Length = product(reducedSizes(Reduction));
+    if (!Leader) {
+      Leader = Reduction;
+      Result.Main = emptyNest(Rows, Length);
+    }
+    Nest &Main = Result.Main;
+    Expr P = flatIndexOf(Main.Rows), R = flatIndexOf(Main.Along);
+    bool Same = Rows == Main.rowCount() && Length == Main.rowLength();
+    bool Crossed = Length == Main.rowCount() && Rows == Main.rowLength();
+    if (Same && !(Crossed && spanOf(Reduction, R, P) == spanOf(Leader, P, R)))
+      return &Main;
+    if (Crossed && !Result.Across)
+      Result.Across = emptyNest(Rows, Length);
+    return Crossed ? &*Result.Across : nullptr;
+  }
+
+  llvm::Error addReducing(const Root &R, const Store &Flat) {
+    const Node *Reduction = Values.Origins.lookup(reductionsIn(Flat.Value).back());
+    Nest *Into = nestOf(Reduction);
+    if (!Into)
+      return refuse("their reductions run over different rows");
+    // The root's own axes fall into those that pick the reduction's row, and the rest.
+    Index Axes = axisList(Flat.At);
+    std::vector<Store> Split{{nullptr, reductionsIn(Flat.Value).back()->At, Flat.Value}, Flat};
+    splitAxes(Axes, Split);
+    std::optional<Index> Picking = axesOfOffset(Split[0].At, Axes);
+    if (!Picking || product(extentsOf(*Picking)) != Into->rowCount())
+      return refuse("the reduction's results are not used one to a row");
+    llvm::erase_if(Axes, [&](Expr Axis) { return llvm::is_contained(*Picking, Axis); });
+    if (!Axes.empty() && (Into != &Result.Main || product(extentsOf(Axes)) != Into->rowLength()))
+      return refuse("the reduction's results are spread over rows of another length");
+    Index To = unflatten(flatIndexOf(Into->Rows), extentsOf(*Picking));
+    To.append(unflatten(flatIndexOf(Into->Along), extentsOf(Axes)));
+    Picking->append(Axes);
+    Store Placed = Rewriter(Substitution(*Picking, To))(Split[1]);
+    for (const Term *Inner : reductionsIn(Placed.Value))
+      if (Inner->At != flatIndexOf(Into->Rows) || Inner->Over != Into->Along)
+        return refuse("one reduction needs another's results from other rows");
+    Into->Stores.push_back(Placed);
+    return llvm::Error::success();
+  }
+
+  llvm::Error addPlain(const Root &R) {
+    Nest &Main = Result.Main;
+    Expr Count = R.Value->Type.count();
+    if (!Leader && Main.Stores.empty())
+      Main = emptyNest(Count, 1);
+    Expr P = flatIndexOf(Main.Rows);
+    if (Count == Main.rowCount())
+      Main.Stores.push_back(storeAt(R, P));
+    else if (Leader && Count == Main.rowCount() * Main.rowLength())
+      Main.Stores.push_back(storeAt(R, spanOf(Leader, P, flatIndexOf(Main.Along))));
+    else
+      return refuse("they store different numbers of elements");
+    return llvm::Error::success();
+  }
+
+  llvm::Error finish(Nest &N) {
+    bool Conditional = false;
+    forEachTerm(valuesOf(N.Stores), [&](const Term *T) {
+      Conditional |= T->K == Term::Guarded && !reductionsIn(T->Operands).empty();
+    });
+    if (Conditional)
+      return refuse("a reduction would be needed for only some elements");
+    // A scan's order is that of its one axis.
+    if (!N.Running)
+      splitAxes(N.Along, N.Stores);
+    splitAxes(N.Rows, N.Stores);
+    Result.Reach.append({N.rowCount(), N.rowLength()});
+    for (const Term *Access : accessesOf(N.Stores))
+      Result.Reach.push_back(Access->From->Count);
+    return llvm::Error::success();
+  }
+
+  TermLowering Values;
+  const Node *Leader = nullptr;
+  Group Result;
+};
+
+} // namespace
+
+void splitAxes(Index &Axes, std::vector<Store> &Stores) {
+    for (size_t I = 0; I < Axes.size();) {
+      Expr Axis = Axes[I];
+      std::optional<Expr> Divisor = divisorOf(Axis, Stores);
+      Expr Count = Divisor ? divideTerms(Axis.atom()->A, *Divisor).first : 1;
+      if (Count == 1 || Count == 0) {
+        ++I;
+        continue;
+      }
+      Expr High = Expr::variable(Axis.atom()->Name + "h", Count);
+      Expr Low = Expr::variable(Axis.atom()->Name + "l", *Divisor);
+      Stores = Rewriter(Substitution(Axis, High * *Divisor + Low))(Stores);
+      Axes[I] = Low;
+      Axes.insert(Axes.begin() + I, High);
+    }
+}
+
+llvm::Expected<Group> lowerGroup(llvm::ArrayRef<Root> Roots,
+                                 llvm::function_ref<const Buffer *(const Node *)> Stored) {
+  return GroupLowering(Stored).run(Roots);
+}
+
+} // namespace clinker

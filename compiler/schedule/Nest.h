@@ -1,0 +1,52 @@
+// A group of graph nodes as stores inside one loop nest, which is the form that planners look at.
+#pragma once
+
+#include "compiler/codegen/Term.h"
+#include "compiler/ir/Graph.h"
+
+namespace clinker {
+
+/// Axes are variables, outermost first. Dimensions that every access walks together are one axis.
+struct Nest {
+  /// The axes whose points are independent of each other.
+  Index Rows;
+  /// The axes that every reduction runs over. A store that uses them sweeps the row.
+  Index Along;
+  std::vector<Store> Stores;
+  /// If set, the one store's values are accumulated along the row: a scan.
+  std::optional<Combiner> Running = {};
+
+  Expr rowCount() const;
+  Expr rowLength() const;
+  bool sweeps(const Store &S) const;
+};
+
+struct Group {
+  Nest Main;
+  /// Reductions over the rows of `Main`, one for each position along them.
+  std::optional<Nest> Across;
+  /// Bounds on every index that is computed.
+  Index Reach;
+};
+
+/// A node to compute in full, and where it goes; nowhere, for one that only reports faults.
+struct Root {
+  const Node *Value;
+  const Buffer *To;
+};
+
+/// `Stored` gives the buffer of a node that is read from memory, and null for one to compute.
+/// The error says why the roots fit no single nest.
+llvm::Expected<Group> lowerGroup(llvm::ArrayRef<Root> Roots,
+                                 llvm::function_ref<const Buffer *(const Node *)> Stored);
+
+Shape extentsOf(llvm::ArrayRef<Expr> Axes);
+Expr flatIndexOf(llvm::ArrayRef<Expr> Axes);
+/// Every reduction in the terms, inner ones first.
+Terms reductionsIn(llvm::ArrayRef<const Term *> Roots);
+/// Every load in the terms, and the target of every store in the form of a load.
+Terms accessesOf(llvm::ArrayRef<Store> Stores);
+/// Splits axes wherever the stores divide one by a factor of its extent.
+void splitAxes(Index &Axes, std::vector<Store> &Stores);
+
+} // namespace clinker

@@ -1,0 +1,151 @@
+#include "compiler/schedule/Planner.h"
+
+#include "compiler/schedule/Cost.h"
+
+namespace clinker {
+
+std::optional<Planner> Planner::split(Index Guards) {
+  llvm::erase_if(Guards, [&](Expr G) { return knownNonNegative(G) || llvm::is_contained(When, G); });
+  auto Fails = [&](Expr G) { return knownAtLeast(-1, G) || llvm::is_contained(When, -1 - G); };
+  if (Done || llvm::any_of(Guards, Fails))
+    return std::nullopt;
+  Planner Taken = *this;
+  Taken.When.append(Guards);
+  Done = Guards.empty();
+  Expr Shortfall = 0;
+  for (Expr Guard : Guards)
+    Shortfall = Shortfall + max(-Guard, 0);
+  When.push_back(Guards.size() == 1 ? -1 - Guards[0] : Expr::alias("shortfall", Shortfall) - 1);
+  return Taken;
+}
+
+std::optional<Planner> Planner::option(Index Guards) {
+  if (GeneralOnly && !llvm::all_of(Guards, knownNonNegative))
+    return std::nullopt;
+  return split(std::move(Guards));
+}
+
+std::optional<Planner> Planner::optionMultiples(llvm::ArrayRef<Expr> Sizes, int64_t Factor) {
+  Index Guards;
+  for (Expr Size : Sizes)
+    Guards.push_back(-mod(Size, Factor));
+  std::optional<Planner> Taken = option(Guards);
+  for (Expr Size : Taken ? Sizes : llvm::ArrayRef<Expr>())
+    Taken->Multiples.emplace_back(Size, Factor);
+  return Taken;
+}
+
+void Planner::add(Stage S) const {
+  if (Done || S.Groups == 0)
+    return;
+  S.When = When;
+  S.WideIndices = WideIndices;
+  S.Emit = [Emit = std::move(S.Emit), Multiples = Multiples](Evaluator &E, Expr Group) {
+    for (auto [Size, Factor] : Multiples)
+      E.assumeMultiple(Size, Factor);
+    Emit(E, Group);
+  };
+  Stages.push_back(std::move(S));
+}
+
+const Buffer *Planner::temporary(llvm::StringRef Name, DType Type, Expr Count) const {
+  Expr Launched = 1;
+  for (Expr Guard : When)
+    Launched = Expr::alias("launched", Launched * atLeast(Guard, 0));
+  return Buffer::create(Name.str(), Type, Count * Launched);
+}
+
+unsigned lanesFor(const TargetInfo &Target, llvm::ArrayRef<const Term *> Accesses, Expr Axis) {
+  if (Target.serial())
+    return CpuLanes;
+  size_t Widest = 0;
+  for (const Term *Access : Accesses)
+    if (strideOf(Access, Axis) == Expr(1))
+      Widest = std::max(Widest, size_of(Access->Type));
+  return Widest == 0 ? 1 : 16 / Widest;
+}
+
+Expr powerOfTwoFor(Expr Count, int64_t Most) {
+  Expr Power = 1;
+  Count = Expr::alias("count", Count);
+  for (int64_t Half = 1; Half < Most; Half *= 2)
+    Power = Power + Half * atLeast(Count, Half + 1);
+  return Expr::alias("power", Power);
+}
+
+Stage stageOfUnits(const TargetInfo &Target, std::string Description, Expr Units, Expr Elements,
+                   std::function<void(Evaluator &, Expr)> Emit) {
+  /// A few microseconds of work, against a fraction of one to hand a group to a core.
+  constexpr int64_t ElementsPerCpuGroup = 1 << 14;
+  Expr Run = Target.serial() ? Expr::alias("run", ceilDiv(ElementsPerCpuGroup, max(Elements, 1)))
+                             : Expr(Target.GroupSize);
+  auto Distribute = [=, Emit = std::move(Emit)](Evaluator &E, Expr Group) {
+    Expr First = Group * Run;
+    if (E.Target.serial())
+      E.loop("unit", First, min(First + Run, Units), 1, Units, [&](Expr Unit) { Emit(E, Unit); });
+    else if (knownAtLeast(Units - 1, First + E.Item))
+      Emit(E, First + E.Item);
+    else
+      E.when({Units - 1 - First - E.Item},
+             [&] { Emit(E, E.define("unit", First + E.Item, Units)); });
+  };
+  return {std::move(Description), ceilDiv(Units, Run), Target.GroupSize, Distribute};
+}
+
+static void planNests(const Planner &P, const Group &G) {
+  if (G.Main.Running)
+    planScan(P, G.Main);
+  else if (G.Across)
+    planRowsAndColumns(P, G.Main, *G.Across);
+  else if (!G.Main.Along.empty())
+    planRows(P, G.Main);
+  else
+    planPointwise(P, G.Main);
+}
+
+std::vector<Stage> planGroup(const Group &G, const TargetInfo &Target) {
+  /// Leaves room below 2^31 for the tiles that hang over the end of a tensor.
+  constexpr int64_t LargestNarrowIndex = (int64_t(1) << 31) - (1 << 26);
+  Index Fits;
+  auto Bound = [&](Expr Size) {
+    if (!llvm::is_contained(Fits, LargestNarrowIndex - Size))
+      Fits.push_back(LargestNarrowIndex - Size);
+  };
+  llvm::for_each(G.Reach, Bound);
+  forEachTerm(valuesOf(G.Main.Stores), [&](const Term *T) {
+    for (Expr Guard : T->Guards)
+      for (const Atom *Symbol : Guard.symbols())
+        Bound(Expr::of(Symbol));
+  });
+  std::vector<Stage> Stages;
+  Planner P(Target, Stages);
+  if (std::optional<Planner> Narrow = P.split(Fits)) {
+    planNests(*Narrow, G);
+    P.GeneralOnly = true;
+  }
+  P.WideIndices = true;
+  if (!P.done())
+    planNests(P, G);
+  return Stages;
+}
+
+bool mayOverwrite(const Group &G, const Buffer *Input, const Buffer *Output) {
+  auto Reads = [&](const Term *T) { return T->K == Term::Load && T->From == Input; };
+  if (G.Across && !outermost(valuesOf(G.Across->Stores), Reads).empty())
+    return false;
+  const Nest &N = G.Main;
+  Terms Loads = outermost(valuesOf(N.Stores), Reads);
+  auto Written = llvm::find_if(N.Stores, [&](const Store &S) { return S.To == Output; });
+  if (Written == N.Stores.end())
+    return Loads.empty();
+  // Every schedule makes its sweeps last, and a work-item reads its elements before it writes them.
+  // A row's own result is written by one work-item, while others may not have finished the row.
+  bool Sweeps = llvm::any_of(N.Stores, [&](const Store &S) { return N.sweeps(S); });
+  if (!N.sweeps(*Written) && (Sweeps || !outermost(reductionsIn(valuesOf(N.Stores)), Reads).empty()))
+    return Loads.empty();
+  bool Alone = true;
+  forEachTerm(valuesOf(N.Stores), [&](const Term *T) { Alone &= !Reads(T) || T->At == Written->At; });
+  return Alone && size_of(Input->Type) == size_of(Output->Type);
+}
+
+} // namespace clinker

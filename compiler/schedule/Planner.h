@@ -1,0 +1,71 @@
+// Planners choose how a nest runs, as launches whose code is emitted later. Where the choice
+// depends on run-time sizes they give several sequences of launches, under guards.
+#pragma once
+
+#include "compiler/codegen/Evaluator.h"
+#include "compiler/schedule/Nest.h"
+
+namespace clinker {
+
+struct Stage {
+  std::string Description;
+  Expr Groups;
+  unsigned GroupSize;
+  /// Emits the work of one group.
+  std::function<void(Evaluator &, Expr Group)> Emit;
+  /// Guards on sizes, under which it is launched.
+  Index When = {};
+  bool WideIndices = false;
+};
+
+/// Collects stages under the guards that have been chosen so far. Copies share their stages.
+class Planner {
+public:
+  Planner(const TargetInfo &Target, std::vector<Stage> &Stages) : Target(Target), Stages(Stages) {}
+
+  const TargetInfo &Target;
+  /// Offer only what is needed to be right: the sizes are rare, and each variant costs text.
+  bool GeneralOnly = false;
+  bool WideIndices = false;
+
+  /// A planner for the sizes at which all guards hold, unless there are none. This one is left with
+  /// the other sizes.
+  std::optional<Planner> split(Index Guards);
+  /// Likewise, but for a case that is only faster, and so may be passed over.
+  std::optional<Planner> option(Index Guards);
+  std::optional<Planner> optionMultiples(llvm::ArrayRef<Expr> Sizes, int64_t Factor);
+  /// Whether the splits have taken all sizes.
+  bool done() const { return Done; }
+
+  void add(Stage S) const;
+  /// A buffer for the stages to pass values in, which is empty where they are not launched.
+  const Buffer *temporary(llvm::StringRef Name, DType Type, Expr Count) const;
+
+private:
+  std::vector<Stage> &Stages;
+  Index When;
+  llvm::SmallVector<std::pair<Expr, int64_t>> Multiples;
+  bool Done = false;
+};
+
+std::vector<Stage> planGroup(const Group &G, const TargetInfo &Target);
+/// Whether a group's output may overwrite one of its inputs.
+bool mayOverwrite(const Group &G, const Buffer *Input, const Buffer *Output);
+
+void planPointwise(Planner P, Nest N);
+/// Plans the sizes at which a tiled transpose pays, and leaves the others to `P`.
+void planTranspose(Planner &P, const Nest &N);
+void planRows(Planner P, const Nest &N, bool MaySplit = true);
+void planRowsAndColumns(Planner P, const Nest &Main, const Nest &Across);
+void planScan(Planner P, const Nest &N);
+
+/// The lanes of 16 bytes of the widest element that is accessed in a run along the axis.
+unsigned lanesFor(const TargetInfo &Target, llvm::ArrayRef<const Term *> Accesses, Expr Axis);
+/// The least power of two that is at least `Count`, up to `Most`.
+Expr powerOfTwoFor(Expr Count, int64_t Most);
+/// A stage in which each work-item does one of `Units`, or on a CPU a run of them: enough, at
+/// `Elements` each, to be worth a work-group.
+Stage stageOfUnits(const TargetInfo &Target, std::string Description, Expr Units, Expr Elements,
+                   std::function<void(Evaluator &, Expr Unit)> Emit);
+
+} // namespace clinker

@@ -1,0 +1,48 @@
+// The kernel of every reduction. A team of work-items makes a pass along each row for each level
+// of reductions, and one more for the stores that sweep the row. Its parameters turn it into short
+// rows, long rows, columns, or parts of rows that other launches combine.
+#pragma once
+
+#include "compiler/schedule/Planner.h"
+#include "compiler/schedule/Walk.h"
+
+namespace clinker {
+
+/// A reduction over the rows, whose operands are written over the kernel's own axes.
+struct ColumnReduction {
+  const Term *Reduction;
+  const Buffer *Partials; ///< [groups, row length]
+};
+
+struct RowKernel {
+  std::vector<Store> Stores;
+  Walk Rows, Along;
+  /// Neighbouring work-items take neighbouring rows, not neighbouring parts of a row.
+  bool AcrossRows = false;
+  unsigned GroupSize = 1;
+  Expr TeamSize = 1;
+  /// The steps that a work-item takes at once.
+  unsigned Slots = 1;
+  /// Those cover the row, which then stays in registers between passes.
+  bool Resident = false;
+  /// Short rows pass through local memory, so that a group reads and writes one unbroken run.
+  bool Staged = false;
+  /// If not 0, no row is longer, and costly values stay in private arrays between passes.
+  int64_t CachedLength = 0;
+  /// Each row is cut into this many parts. `Part` is the variable by which stores tell them apart.
+  Expr Parts = 1, Part = 0;
+  std::vector<ColumnReduction> Columns = {};
+
+  Expr rowsPerGroup() const { return Expr::alias("rows", floorDiv(GroupSize, TeamSize)); }
+  Expr rowBlocks() const { return ceilDiv(Rows.count(), rowsPerGroup()); }
+  /// With column reductions, each group does many blocks of rows.
+  Expr columnGroups(const TargetInfo &Target) const;
+  /// The accesses that `Staged` turns into runs.
+  Terms stagedAccesses() const;
+  Stage stage(const TargetInfo &Target) const;
+};
+
+/// The reductions that need the result of no other.
+Terms readyReductions(llvm::ArrayRef<Store> Stores);
+
+} // namespace clinker

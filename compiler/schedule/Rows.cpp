@@ -1,0 +1,369 @@
+// Chooses the shape of the row kernel for a nest with reductions, and cuts rows across groups
+// where there are too few of them. Launches combine the parts, so that no group waits for another.
+
+#include "compiler/schedule/Accumulator.h"
+#include "compiler/schedule/Cost.h"
+#include "compiler/schedule/RowKernel.h"
+
+#include <cmath>
+
+namespace clinker {
+
+double putContiguousAxisLast(Index &Axes, llvm::ArrayRef<const Term *> Accesses) {
+  if (Axes.empty())
+    return HUGE_VAL;
+  auto Scattered = [&](Expr Axis) { return scatteredBytes(Accesses, Axis); };
+  auto Best = std::ranges::min_element(llvm::reverse(Axes), {}, Scattered).base() - 1;
+  std::rotate(Best, Best + 1, Axes.end());
+  return Scattered(Axes.back());
+}
+
+namespace {
+
+/// Elements of a row that a GPU work-item holds by choice, and at most: registers limit how many
+/// work-items are in flight.
+constexpr int64_t HeldElements = 16, MostHeldElements = 32;
+/// A row up to this long is one work-item's, with its loop unrolled.
+constexpr int64_t ShortRow = 32;
+/// Vectors that are loaded together in a loop, to cover the latency of memory.
+constexpr unsigned LoopSlots = 4;
+/// Unrolling stops at about this many operations, which drivers still compile quickly.
+constexpr int64_t MostUnrolledOperations = 4096;
+/// Neighbouring work-items that read one 128-byte line between them, at 16 bytes each.
+constexpr int64_t ItemsPerLine = 8;
+/// What a group streams in about the time of the launches that splitting its rows would add.
+constexpr int64_t ElementsPerGroup = 1 << 15;
+/// The longest row that a CPU keeps in its cache between passes.
+constexpr int64_t CpuCachedLength = 1 << 15;
+/// Rows of a column block on a CPU: the lines beside one vector's are still cached for the next.
+constexpr int64_t CpuColumnBlock = 128;
+
+/// Runs each level of reductions as a launch over parts of rows and one that combines the parts.
+void planInParts(const Planner &P, Nest N, RowKernel K) {
+  K.Part = Expr::variable("s", K.Parts);
+  Expr Row = flatIndexOf(N.Rows), Count = N.rowCount();
+  Expr At = K.AcrossRows ? K.Part * Count + Row : Row * K.Parts + K.Part;
+  for (Terms Ready = readyReductions(N.Stores); !Ready.empty(); Ready = readyReductions(N.Stores)) {
+    K.Stores.clear();
+    Rewriter Merged;
+    for (const Term *R : Ready) {
+      Term Merge{.K = Term::Merge, .Type = R->Type, .At = Row, .Over = {K.Part}, .How = R->How};
+      for (auto [Number, Type] : llvm::enumerate(Accumulator(R).Types)) {
+        const Buffer *Partials = P.temporary("partials", Type, Count * K.Parts);
+        K.Stores.push_back({Partials, At, field(R, Number, Type)});
+        Merge.Operands.push_back(load(Partials, At));
+      }
+      Merged.replace(R, make(Merge));
+    }
+    auto NeedsOnlyReady = [&](const Term *T) {
+      return llvm::all_of(reductionsIn(T), [&](const Term *R) { return llvm::is_contained(Ready, R); });
+    };
+    bool Last = llvm::all_of(N.Stores, [&](const Store &S) {
+      return N.sweeps(S) ? reductionsIn(S.Value).empty() : NeedsOnlyReady(S.Value);
+    });
+    Nest Combine{N.Rows, {K.Part}, {}};
+    llvm::erase_if(N.Stores, [&](const Store &S) {
+      if (N.sweeps(S) && Last)
+        K.Stores.push_back(S);
+      else if (!N.sweeps(S) && NeedsOnlyReady(S.Value))
+        Combine.Stores.push_back(Merged(S));
+      else
+        return false;
+      return true;
+    });
+    // Later launches read what they need of each row ready-made.
+    Rewriter Stored;
+    for (const Term *T : outermost(valuesOf(N.Stores), [&](const Term *T) {
+           return !T->usesAny(N.Along) && NeedsOnlyReady(T);
+         }))
+      if (!reductionsIn(T).empty()) {
+        const Buffer *Results = P.temporary("per_row", T->Type, Count);
+        Combine.Stores.push_back({Results, Row, Merged(T)});
+        Stored.replace(T, load(Results, Row));
+      }
+    N.Stores = Stored(N.Stores);
+    P.add(K.stage(P.Target));
+    Planner Small = P;
+    Small.GeneralOnly = true;
+    planRows(Small, Combine, false);
+  }
+  N.Rows.append(std::exchange(N.Along, {}));
+  if (!N.Stores.empty())
+    planPointwise(P, N);
+}
+
+class RowPlanner {
+public:
+  RowPlanner(const TargetInfo &Target, Nest Given, bool MaySplit)
+      : Target(Target), N(std::move(Given)), MaySplit(MaySplit), Accesses(accessesOf(N.Stores)) {
+    Base = {.Stores = N.Stores, .Rows = {N.Rows}, .Along = {N.Along}, .GroupSize = Target.GroupSize};
+    double AlongRows = putContiguousAxisLast(Base.Along.Axes, Accesses);
+    Base.AcrossRows = putContiguousAxisLast(Base.Rows.Axes, Accesses) < AlongRows;
+    Operations = operationsIn(valuesOf(N.Stores), [&](const Term *T) { return T->usesAny(N.Along); }) + 1;
+  }
+
+  bool alongRows() const { return !Base.AcrossRows; }
+
+  void plan(Planner P) const {
+    if (Target.serial())
+      return planOnCpu(P);
+    std::optional<int64_t> Length = N.rowLength().constant();
+    bool Vectors = alongRows() && N.Along.size() == 1 && Length.value_or(0) % 4 == 0;
+    if (Length && *Length <= ShortRow && *Length > 0 && alongRows() && !Vectors && mayUnroll(*Length))
+      return P.add(shortRows(*Length).stage(Target));
+    withLanes(P, [&](Planner &Each, const RowKernel &K) {
+      planResident(Each, K, [&](const Planner &Held, const RowKernel &Chosen) {
+        Held.add(Chosen.stage(Target));
+      });
+      planStreamed(Each, K);
+    });
+  }
+
+  /// Plans the sizes at which the column reductions can go along, and leaves the others to `P`.
+  void planWithColumns(Planner &P, const Nest &Across) const {
+    auto Add = [&](const Planner &To, RowKernel K) { addWithColumns(To, std::move(K), Across); };
+    if (Target.serial()) {
+      if (auto Cached = P.option({N.rowLength() - ShortRow, CpuCachedLength / 2 - N.rowLength()}))
+        Add(*Cached, cpuRows(true));
+      return;
+    }
+    int64_t Longest = HeldElements * Target.GroupSize;
+    if (!mayUnroll(HeldElements))
+      return;
+    if (auto Held = P.option({N.rowLength() - 1, Longest - N.rowLength()}))
+      withLanes(*Held, [&](Planner &Each, const RowKernel &K) {
+        Add(Each, resident(K, HeldElements, Target.GroupSize));
+      });
+  }
+
+private:
+  bool mayUnroll(int64_t Slots) const { return Slots * Operations <= MostUnrolledOperations; }
+  static Walk &laneWalk(RowKernel &K) { return K.AcrossRows ? K.Rows : K.Along; }
+
+  /// Plans with vectors where the contiguous axis is a whole number of them, and without elsewhere.
+  void withLanes(Planner P, llvm::function_ref<void(Planner &, const RowKernel &)> Plan) const {
+    RowKernel Wide = Base;
+    Walk &Lanes = laneWalk(Wide);
+    // Each lane of a column has a state of its own, which the team exchanges in local memory.
+    Lanes.Lanes = std::min(lanesFor(Target, Accesses, Lanes.Axes.back()), Base.AcrossRows ? 4U : 8U);
+    if (std::optional<int64_t> Extent = Lanes.innerExtent().constant())
+      while (*Extent % Lanes.Lanes != 0)
+        Lanes.Lanes /= 2;
+    if (std::optional<Planner> Whole = P.optionMultiples(Lanes.innerExtent(), Lanes.Lanes))
+      Plan(*Whole, Wide);
+    if (!P.done())
+      Plan(P, Base);
+  }
+
+  RowKernel shortRows(int64_t Length) const {
+    RowKernel K = Base;
+    K.Slots = Length;
+    K.Resident = true;
+    int64_t Bytes = 0;
+    for (const Term *Access : K.stagedAccesses())
+      Bytes += Length * int64_t(size_of(Access->Type)) + 1;
+    if (Bytes * K.GroupSize > Target.LocalBytes / 2)
+      K.GroupSize /= 2;
+    K.Staged = Bytes > 0 && Bytes * K.GroupSize <= Target.LocalBytes &&
+               !knownAtLeast(K.GroupSize, N.rowCount());
+    return K;
+  }
+
+  /// The largest team of a column that still leaves `Items` neighbours on neighbouring columns.
+  Expr largestColumnTeam(const RowKernel &K, int64_t Items) const {
+    return floorDiv(Target.GroupSize, powerOfTwoFor(K.Rows.count(), Items));
+  }
+
+  RowKernel resident(RowKernel K, int64_t Elements, int64_t LargestTeam) const {
+    Expr Steps = K.Along.count();
+    int64_t Slots = std::max<int64_t>(Elements / laneWalk(K).Lanes, 1);
+    Expr Team = powerOfTwoFor(ceilDiv(Steps, Slots), LargestTeam);
+    if (K.AcrossRows)
+      Team = min(Team, largestColumnTeam(K, ItemsPerLine));
+    else
+      Team = max(Team, powerOfTwoFor(Steps, ItemsPerLine * (K.Along.Lanes == 1 ? 2 : 1)));
+    // With few rows the device is mostly idle, and more work-items shorten each one's way.
+    if (!K.AcrossRows && knownAtLeast(Target.EnoughGroups / 8, K.Rows.count()))
+      Team = max(Team, powerOfTwoFor(Steps, Target.GroupSize));
+    K.TeamSize = Expr::alias("team", Team);
+    K.GroupSize = std::max<int64_t>(Target.GroupSize, Team.constant().value_or(LargestTeam));
+    K.Slots = ceilDiv(Steps, K.TeamSize).constant().value_or(Slots);
+    K.Resident = true;
+    return K;
+  }
+
+  void planResident(Planner &P, const RowKernel &K,
+                    llvm::function_ref<void(const Planner &, const RowKernel &)> Add) const {
+    bool Fixed = N.rowLength().constant().has_value();
+    bool Rereads = !singlePass();
+    auto Offer = [&](int64_t Elements, int64_t Preferred, int64_t LargestTeam) {
+      int64_t Slots = Elements / std::max(K.Rows.Lanes, K.Along.Lanes);
+      Expr Team = K.AcrossRows ? largestColumnTeam(K, ItemsPerLine) : LargestTeam;
+      if (mayUnroll(Slots))
+        if (auto Held = P.option({K.Along.count() - 1, Team * Slots - K.Along.count()}))
+          Add(*Held, resident(K, Preferred, LargestTeam));
+    };
+    if (!Fixed && !K.AcrossRows)
+      Offer(K.Along.Lanes, K.Along.Lanes, ItemsPerLine * 2);
+    Offer(HeldElements, HeldElements, Target.GroupSize);
+    if (Rereads && (Fixed || !K.AcrossRows))
+      Offer(MostHeldElements, Fixed ? HeldElements : MostHeldElements, Target.LargestGroup);
+  }
+
+  bool singlePass() const {
+    return readyReductions(N.Stores).size() == reductionsIn(valuesOf(N.Stores)).size() &&
+           llvm::none_of(N.Stores, [&](const Store &S) {
+             return N.sweeps(S) && !reductionsIn(S.Value).empty();
+           });
+  }
+
+  void planStreamed(Planner &P, RowKernel K) const {
+    if (P.done())
+      return;
+    unsigned Lanes = laneWalk(K).Lanes;
+    K.Slots = mayUnroll(4 * LoopSlots) ? (Lanes == 1 ? 2 * LoopSlots : LoopSlots) : 1;
+    K.Stores = withSinglePassReductions(N.Stores, N.Along);
+    auto Teamed = [&](int64_t Items) {
+      RowKernel Each = K;
+      Expr Team = powerOfTwoFor(K.Along.count(), Target.GroupSize);
+      Each.TeamSize = Expr::alias("team", K.AcrossRows ? min(Team, largestColumnTeam(K, Items)) : Team);
+      return Each;
+    };
+    RowKernel Whole = Teamed(Lanes == 1 ? 4 * ItemsPerLine : ItemsPerLine);
+    Expr PerGroup = Whole.rowsPerGroup() * K.Along.count() * Lanes;
+    Index Starved{Target.EnoughGroups / 2 - Whole.rowBlocks(), PerGroup - ElementsPerGroup};
+    if (std::optional<Planner> Few = MaySplit ? P.option(Starved) : std::nullopt) {
+      RowKernel Cut = Teamed(4 * ItemsPerLine);
+      Expr Rounds = floorDiv(Cut.Along.count(), Cut.TeamSize * Cut.Slots);
+      Expr Wanted = ceilDiv(Target.EnoughGroups, max(Cut.rowBlocks(), 1));
+      Cut.Parts = Expr::alias("parts", max(min(Wanted, Rounds), 2));
+      planInParts(*Few, {N.Rows, N.Along, K.Stores}, Cut);
+    }
+    P.add(Whole.stage(Target));
+  }
+
+  RowKernel cpuRows(bool Cached) const {
+    RowKernel K = Base;
+    K.AcrossRows = false;
+    K.Along.Lanes = CpuLanes;
+    K.Along.Whole = mod(K.Along.innerExtent(), CpuLanes) == 0;
+    K.Slots = mayUnroll(4 * LoopSlots) ? LoopSlots : 1;
+    if (Cached)
+      K.CachedLength = llvm::alignTo(N.rowLength().constant().value_or(CpuCachedLength), CpuLanes);
+    else
+      K.Stores = withSinglePassReductions(N.Stores, N.Along);
+    return K;
+  }
+
+  void planCpuColumns(Planner P) const {
+    RowKernel K = Base;
+    K.AcrossRows = true;
+    K.Rows.Lanes = N.Rows.empty() ? 1 : CpuLanes;
+    K.Rows.Whole = mod(K.Rows.innerExtent(), K.Rows.Lanes) == 0;
+    if (int64_t Length = N.rowLength().constant().value_or(0);
+        Length > 0 && Length <= ShortRow && mayUnroll(4 * Length)) {
+      K.Slots = Length;
+      K.Resident = true;
+      return P.add(K.stage(Target));
+    }
+    K.Slots = mayUnroll(4 * LoopSlots) ? LoopSlots : 1;
+    Index Tall{N.rowLength() - 4 * CpuColumnBlock, N.rowLength() * N.rowCount() - ElementsPerGroup};
+    if (auto Blocked = MaySplit && Base.AcrossRows ? P.option(Tall) : std::nullopt) {
+      RowKernel Cut = K;
+      Cut.Parts = Expr::alias("parts", floorDiv(N.rowLength(), CpuColumnBlock));
+      planInParts(*Blocked, {N.Rows, N.Along, withSinglePassReductions(N.Stores, N.Along)}, Cut);
+    }
+    P.add(K.stage(Target));
+  }
+
+  void planOnCpu(Planner P) const {
+    // Rows too short for a vector are done side by side, whatever the strides.
+    Expr Run = Base.Along.innerExtent();
+    bool Narrow = knownAtLeast(CpuLanes / 4, Base.Rows.innerExtent()) && !knownAtLeast(ShortRow, Run);
+    if (Base.AcrossRows && !Narrow)
+      return planCpuColumns(P);
+    if (auto Short = N.Rows.empty() ? std::nullopt : P.option({ShortRow - 1 - Run}))
+      planCpuColumns(*Short);
+    Index Starved{Target.EnoughGroups - 1 - N.rowCount(), N.rowLength() - 2 * ElementsPerGroup};
+    if (auto Few = MaySplit ? P.option(Starved) : std::nullopt) {
+      RowKernel Cut = cpuRows(false);
+      Cut.Parts = Expr::alias("parts", floorDiv(N.rowLength(), ElementsPerGroup));
+      planInParts(*Few, {N.Rows, N.Along, Cut.Stores}, Cut);
+    }
+    if (auto Cached = singlePass() ? std::nullopt : P.option({CpuCachedLength - N.rowLength()}))
+      Cached->add(cpuRows(true).stage(Target));
+    if (!P.done())
+      P.add(cpuRows(false).stage(Target));
+  }
+
+  void addWithColumns(const Planner &P, RowKernel K, const Nest &Across) const {
+    // The column nest's rows are the positions along this one's rows, and the other way round.
+    Index From = Across.Rows, To = unflatten(flatIndexOf(N.Along), extentsOf(Across.Rows));
+    From.append(Across.Along);
+    To.append(unflatten(flatIndexOf(N.Rows), extentsOf(Across.Along)));
+    Rewriter Turned(Substitution(From, To)), Merged;
+    Expr Groups = K.columnGroups(Target), Group = Expr::variable("s", Groups);
+    Expr Column = flatIndexOf(Across.Rows);
+    Expr Kept = Substitution(N.Along, unflatten(Column, extentsOf(N.Along)))(flatIndexOf(K.Along.Axes));
+    for (const Term *R : reductionsIn(valuesOf(Across.Stores))) {
+      const Buffer *Partials = P.temporary("partials", R->Type, Groups * N.rowLength());
+      Term Own = *R;
+      Own.Operands = Turned(R->Operands);
+      K.Columns.push_back({make(Own), Partials});
+      Own.Operands = {load(Partials, Group * N.rowLength() + Kept)};
+      Own.Over = {Group};
+      Merged.replace(field(R, 0, R->Type), Groups == 1 ? Own.Operands[0] : field(make(Own), 0, R->Type));
+    }
+    P.add(K.stage(Target));
+    Planner Small = P;
+    Small.GeneralOnly = true;
+    if (Groups == 1)
+      planPointwise(Small, {Across.Rows, {}, Merged(Across.Stores)});
+    else
+      planRows(Small, {Across.Rows, {Group}, Merged(Across.Stores)}, false);
+  }
+
+  const TargetInfo &Target;
+  Nest N;
+  bool MaySplit;
+  Terms Accesses;
+  RowKernel Base;
+  int64_t Operations;
+};
+
+/// Whether a nest is a few plain reductions that need no other, and stores only their results.
+bool canGoAlong(const Nest &N) {
+  /// Each takes registers for every position that a work-item holds.
+  constexpr size_t MostColumnReductions = 4;
+  Terms Reductions = reductionsIn(valuesOf(N.Stores));
+  return Reductions.size() <= MostColumnReductions &&
+         Reductions.size() == readyReductions(N.Stores).size() &&
+         llvm::all_of(Reductions, [](const Term *R) { return R->Operands.size() == 1; }) &&
+         llvm::none_of(N.Stores, [&](const Store &S) { return N.sweeps(S); });
+}
+
+} // namespace
+
+void planRows(Planner P, const Nest &N, bool MaySplit) {
+  if (N.rowCount() != 0 && !P.done())
+    RowPlanner(P.Target, N, MaySplit).plan(P);
+}
+
+void planRowsAndColumns(Planner P, const Nest &Main, const Nest &Across) {
+  for (auto [Rows, Columns] : {std::pair(&Main, &Across), std::pair(&Across, &Main)}) {
+    RowPlanner Candidate(P.Target, *Rows, true);
+    if (!Candidate.alongRows() || !canGoAlong(*Columns) || Rows->Rows.empty())
+      continue;
+    if (std::optional<Planner> Some = P.split({Rows->rowCount() - 1})) {
+      Candidate.planWithColumns(*Some, *Columns);
+      planRows(*Some, Across);
+      planRows(*Some, Main);
+      P.GeneralOnly = true;
+    }
+    break;
+  }
+  planRows(P, Across);
+  planRows(P, Main);
+}
+
+} // namespace clinker

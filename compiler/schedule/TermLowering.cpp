@@ -1,0 +1,130 @@
+#include "compiler/schedule/TermLowering.h"
+
+#include "compiler/ir/Builder.h"
+
+#include "llvm/ADT/StringSet.h"
+
+namespace clinker {
+
+Shape reducedSizes(const Node *N) {
+  Shape Sizes;
+  for (unsigned Axis : N->get<Reduction>().Axes)
+    Sizes.push_back(N->Operands[0]->shape()[Axis]);
+  return Sizes;
+}
+
+Expr alongVariable(Expr Length) { return Expr::variable("r", Length); }
+
+Combiner combinerOf(Reducer How) {
+  static_assert(int(Reducer::ArgMin) == int(Combiner::ArgMin));
+  return static_cast<Combiner>(How);
+}
+
+Index TermLowering::operandIndex(const Node *N, const Index &Kept, Expr Along) {
+  Index Full = Kept;
+  for (auto [Axis, At] : llvm::zip(N->get<Reduction>().Axes, unflatten(Along, reducedSizes(N))))
+    Full.insert(Full.begin() + Axis, At);
+  return Full;
+}
+
+const Term *TermLowering::at(const Node *N, const Index &At) {
+  auto Key = llvm::to_vector<4>(llvm::map_range(At, [](Expr E) { return E.pointer(); }));
+  const Term *&Known = Done[{N, Key}];
+  if (Known)
+    return Known;
+  if (const Buffer *From = Stored(N))
+    Known = load(From, flatten(At, N->shape()));
+  else
+    Known = compute(N, At);
+  if (Known->Name.empty() && !N->Name.empty()) {
+    static llvm::StringSet<> Names;
+    Known->Name = Names.insert(N->Name).first->getKey();
+  }
+  if (!Known->Loc && Known->K != Term::Load)
+    Known->Loc = N->Loc;
+  return Known;
+}
+
+const Term *TermLowering::viewed(const Node *N, const Index &At) {
+  IndexMap Map = mapOf(*N);
+  const Node *X = N->Operands[0];
+  Substitution Place(axesOf(N->shape()), At);
+  Terms Unused;
+  for (auto [Variable, Indices] : llvm::zip(Map.Lookups, llvm::drop_begin(N->Operands))) {
+    const Term *Value = at(Indices, At);
+    if (Variable.atom())
+      Place.set(Variable, lookupVariable(Value, Variable.atom()->A));
+    else
+      Unused.push_back(Value);
+  }
+  for (Expr Result : Map.Results)
+    if (llvm::any_of(Result.terms(), [](const Monomial &M) {
+          return llvm::any_of(M.Factors, [](const Atom *A) { return A->K == Atom::Quotient; });
+        }))
+      Reach.push_back(N->Type.count());
+  const Term *Value = at(X, Place(Map.Results));
+  // An index into an axis of size 1 moves nothing, but may still be out of range.
+  for (const Term *Checked : Unused)
+    Value = apply(Fn::Select, {apply(Fn::Eq, {Checked, Checked}), Value, Value});
+  if (N->Kind != Op::Place)
+    return Value;
+  Reach.push_back(N->Type.count());
+  return guarded(Place(Map.Guards), Value, at(N->Operands[1], At));
+}
+
+const Term *TermLowering::reduced(const Node *N, const Index &At) {
+  Expr Length = product(reducedSizes(N));
+  Reach.push_back(Length);
+  Expr Along = alongVariable(Length);
+  auto IsFree = [&] { return llvm::any_of(At, [&](Expr E) { return E.uses(Along); }); };
+  for (unsigned Depth = 1; IsFree(); ++Depth)
+    Along = Expr::variable("r" + std::to_string(Depth), Length);
+  const Term *X = at(N->Operands[0], operandIndex(N, At, Along));
+  Term Whole{.K = Term::Reduce,
+             .Type = X->Type,
+             .Operands = {X},
+             .At = flatten(At, N->shape()),
+             .Over = {Along},
+             .How = combinerOf(N->get<Reduction>().How)};
+  if (Whole.How == Combiner::ArgMax || Whole.How == Combiner::ArgMin)
+    Whole.Operands.push_back(
+        position(knownAtLeast(INT32_MAX, Length) ? DType::i32 : DType::i64, Along));
+  const Term *Made = make(std::move(Whole));
+  Origins[Made] = N;
+  return convert(field(Made, Made->Operands.size() - 1, Made->Operands.back()->Type), N->dtype());
+}
+
+const Term *TermLowering::compute(const Node *N, const Index &At) {
+  switch (N->Kind) {
+  case Op::Splat:
+    return literal(N->get<Scalar>().convertedTo(N->dtype()));
+  case Op::Index:
+    return position(N->dtype(), Substitution(axesOf(N->shape()), At)(N->get<Expr>()));
+  case Op::Reshape:
+  case Op::View:
+  case Op::Place:
+    return viewed(N, At);
+  case Op::Reduce:
+    return reduced(N, At);
+  case Op::Check:
+    return make({.K = Term::Check,
+                 .Type = N->dtype(),
+                 .Operands = {at(N->Operands[0], At), at(N->Operands[1], At)},
+                 .At = flatten(At, N->shape()),
+                 .Text = N->Loc.str() + ": " + N->get<std::string>()});
+  case Op::Elementwise: {
+    Terms Operands;
+    for (const Node *Operand : N->Operands)
+      Operands.push_back(at(Operand, At));
+    if (N->is(Fn::Cast))
+      return convert(Operands[0], N->dtype());
+    if (N->is(Fn::Bitcast))
+      return make({.K = Term::Apply, .Type = N->dtype(), .Operands = Operands, .F = Fn::Bitcast});
+    return apply(N->get<Fn>(), Operands);
+  }
+  default:
+    llvm_unreachable("this node is always stored");
+  }
+}
+
+} // namespace clinker

@@ -1,0 +1,149 @@
+// The tiled transpose. Values whose loads run along another axis than the stores are read into a
+// tile along that axis, and taken out of it along the stores'.
+
+#include "compiler/schedule/Cost.h"
+#include "compiler/schedule/Planner.h"
+
+#include <fmt/core.h>
+
+namespace clinker {
+namespace {
+
+/// With a shorter axis most of a tile would be empty, and a plain walk stays in the cache anyway.
+constexpr int64_t ShortestAxis = 16;
+
+struct Transpose {
+  Nest N;
+  Expr Read, Write; ///< the axes that the turned loads and the stores run along
+  Terms Turned;
+  int64_t Side = 0;
+  unsigned Lanes = 1;
+
+  Index others() const {
+    Index Rest = N.Rows;
+    llvm::erase_if(Rest, [&](Expr Axis) { return Axis == Read || Axis == Write; });
+    return Rest;
+  }
+  Shape grid() const {
+    Shape Sizes = extentsOf(others());
+    for (Expr Extent : extentsOf({Read, Write}))
+      Sizes.push_back(ceilDiv(Extent, Side));
+    return Sizes;
+  }
+  /// An odd pitch spreads a column over the banks of local memory.
+  int64_t pitch(const Evaluator &E) const { return E.Target.serial() ? Side : Side + 1; }
+
+  /// Does the stores over a tile, with lanes along `Fast`. `Slow` and `Fast` are offsets within it.
+  void sweep(Evaluator &E, llvm::ArrayRef<Store> Stores, Expr Slow, Expr Fast,
+             const Index &Guards) const {
+    int64_t PerRow = Side / Lanes;
+    auto Run = [&](const Index &Mask) {
+      auto At = [&](Expr Vector) {
+        Substitution Place({Slow, Fast}, {floorDiv(Vector, PerRow),
+                                          mod(Vector, PerRow) * Lanes + laneVariable(Lanes)});
+        return Rewriter(Place, Place(Mask))(Stores);
+      };
+      if (E.Target.serial() || !Mask.empty())
+        return E.loop("vector", E.Item, Side * PerRow, E.GroupSize, Side * PerRow,
+                      [&](Expr Vector) { E.store(At(Vector)); });
+      std::vector<Store> All;
+      for (int64_t First = 0; First < Side * PerRow; First += E.GroupSize)
+        llvm::append_range(All, At(First + E.Item));
+      E.store(All);
+    };
+    E.when(
+        Substitution({Slow, Fast}, {Side - 1, Side - 1})(Guards), [&] { Run({}); },
+        [&] { Run(Guards); });
+  }
+
+  void emit(Evaluator &E, Expr Group) const {
+    Shape Sizes = grid();
+    Index Corner = unflatten(Group, Sizes);
+    for (auto [At, Size] : llvm::zip_equal(Corner, Sizes))
+      At = E.define("i", At, Size);
+    Expr R = Expr::variable("read", Side), W = Expr::variable("write", Side);
+    Index Axes = others(), Guards;
+    for (auto [Axis, Within] : {std::pair(Read, R), std::pair(Write, W)}) {
+      Expr &At = Corner[Axes.size()];
+      At = At * Side + Within;
+      Guards.push_back(Axis.atom()->A - 1 - At);
+      Axes.push_back(Axis);
+    }
+    Rewriter In(Substitution(Axes, Corner)), Out(Substitution(Axes, Corner));
+    std::vector<Store> Fill;
+    for (const Term *T : Turned) {
+      const Buffer *Tile = E.shared("tile", T->Type, Side * pitch(E));
+      Fill.push_back({Tile, W * pitch(E) + R, In(T)});
+      Out.replace(T, load(Tile, W * pitch(E) + R));
+    }
+    sweep(E, Fill, W, R, Guards);
+    E.barrier();
+    sweep(E, Out(N.Stores), R, W, Guards);
+  }
+};
+
+/// The largest terms whose loads all run along `Read` and none along `Write`.
+Terms turnedTerms(const Nest &N, Expr Read, Expr Write) {
+  auto Turns = [&](const Term *Load) {
+    return strideOf(Load, Read) == Expr(1) && scatteredBytes(Load, Write) > 0;
+  };
+  Terms Found = outermost(valuesOf(N.Stores), [&](const Term *T) {
+    return T->K == Term::Load || T->K == Term::Guarded;
+  });
+  llvm::erase_if(Found, [&](const Term *T) {
+    Terms Loads = outermost(T, [&](const Term *L) { return L->K == Term::Load && L->uses(Write); });
+    return Loads.empty() || !llvm::all_of(Loads, Turns);
+  });
+  return Found;
+}
+
+} // namespace
+
+void planTranspose(Planner &P, const Nest &N) {
+  Transpose Best{.N = N, .Write = N.Rows.back()};
+  double MostBytes = 0;
+  for (Expr Axis : llvm::drop_end(N.Rows)) {
+    Terms Turned = turnedTerms(N, Axis, Best.Write);
+    double Bytes = 0;
+    for (const Term *Load : outermost(Turned, [](const Term *T) { return T->K == Term::Load; }))
+      Bytes += bytesOf(Load);
+    if (Bytes > MostBytes) {
+      MostBytes = Bytes;
+      Best.Read = Axis;
+      Best.Turned = Turned;
+    }
+  }
+  if (Best.Turned.empty())
+    return;
+  Shape Extents = extentsOf({Best.Read, Best.Write});
+  std::optional<Planner> Tiled = P.option({Extents[0] - ShortestAxis, Extents[1] - ShortestAxis});
+  if (!Tiled)
+    return;
+
+  auto Bytes = [&] {
+    int64_t Sum = 0;
+    for (const Term *T : Best.Turned)
+      Sum += Best.Side * (Best.Side + 1) * int64_t(size_of(T->Type));
+    return Sum;
+  };
+  Best.Side = 64;
+  if (Bytes() > P.Target.LocalBytes || estimated(min(Extents[0], Extents[1])) <= 32)
+    Best.Side = 32;
+  while (Bytes() > P.Target.LocalBytes - Best.Turned.size() * format::buffer_alignment)
+    Best.Turned.pop_back();
+
+  auto Add = [&](const Planner &To, unsigned Lanes) {
+    Best.Lanes = Lanes;
+    To.add({fmt::format("tiled transpose, {0} x {0}, {1} lanes", Best.Side, Lanes),
+            product(Best.grid()), P.Target.GroupSize,
+            [Best](Evaluator &E, Expr Group) { Best.emit(E, Group); }});
+  };
+  if (P.Target.serial())
+    return Add(*Tiled, CpuLanes);
+  unsigned Lanes = std::min(lanesFor(P.Target, accessesOf(N.Stores), Best.Write), 4U);
+  if (std::optional<Planner> Whole = Tiled->optionMultiples(Extents, Lanes))
+    Add(*Whole, Lanes);
+  Add(*Tiled, 1);
+}
+
+} // namespace clinker

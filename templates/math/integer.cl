@@ -1,0 +1,68 @@
+// Integer arithmetic that wraps and never traps. compiler/codegen/Helpers.h describes the form.
+
+// @helper wrap_add integer
+$T clk_wrap_add($T a, $T b) { return as_$T(($U)(as_$U(a) + as_$U(b))); }
+
+// @helper wrap_sub integer
+$T clk_wrap_sub($T a, $T b) { return as_$T(($U)(as_$U(a) - as_$U(b))); }
+
+// @helper wrap_mul integer
+$T clk_wrap_mul($T a, $T b) { return as_$T(as_$U(a) * as_$U(b)); }
+
+// @helper wrap_mul i8 u8 i16 u16
+$T clk_wrap_mul($T a, $T b) { return as_$T(convert_$U(convert_uint$N(a) * convert_uint$N(b))); }
+
+// @helper abs signed
+$T clk_abs($T a) { return a < ($T)0 ? clk_wrap_sub(($T)0, a) : a; }
+
+// @helper abs unsigned
+$T clk_abs($T a) { return a; }
+
+// @helper fmod unsigned scalar
+$T clk_fmod($T a, $T b) { return b == 0 ? 0 : a % b; }
+
+// @helper fmod signed scalar
+$T clk_fmod($T a, $T b) { return b == 0 || b == -1 ? 0 : a % b; }
+
+// @helper mod unsigned
+$T clk_mod($T a, $T b) { return clk_fmod(a, b); }
+
+// @helper mod signed scalar
+$T clk_mod($T a, $T b) {
+  const $T rest = clk_fmod(a, b);
+  return rest != 0 && (rest ^ b) < 0 ? rest + b : rest;
+}
+
+// @helper floordiv unsigned scalar
+$T clk_floordiv($T a, $T b) { return b == 0 ? 0 : a / b; }
+
+// @helper floordiv signed scalar
+$T clk_floordiv($T a, $T b) {
+  if (b == 0 || b == -1)
+    return clk_wrap_mul(a, b);
+  const $T whole = a / b;
+  return whole - (whole * b != a && (a ^ b) < 0);
+}
+
+// @helper pow integer scalar
+$T clk_pow($T base, $T exponent) {
+  const bool negative = exponent < ($T)1 && exponent != 0;
+  if (negative && base != 1 && base != ($T)-1)
+    return 0;
+  $T result = 1;
+  for ($U rest = exponent; rest != 0; rest >>= 1) {
+    if (rest & 1)
+      result = clk_wrap_mul(result, base);
+    base = clk_wrap_mul(base, base);
+  }
+  return result;
+}
+
+// @helper shl integer
+$T clk_shl($T a, $T n) { return as_$U(n) < ($U)$BITS ? as_$T(($U)(as_$U(a) << as_$U(n))) : ($T)0; }
+
+// @helper shr unsigned
+$T clk_shr($T a, $T n) { return n < ($T)$BITS ? ($T)(a >> n) : ($T)0; }
+
+// @helper shr signed
+$T clk_shr($T a, $T n) { return a >> as_$T(min(as_$U(n), ($U)($BITS - 1))); }
