@@ -130,7 +130,8 @@ std::string Evaluator::converted(const Term *T) {
   if (is_storage_float(X->Type))
     return helpers("clk_widen", X->Type, T->lanes()) + "(" + From + ")";
   if (is_storage_float(T->Type))
-    return helpers(X->Type == DType::f64 ? "clk_narrow_double" : "clk_narrow", T->Type, T->lanes()) +
+    return helpers(X->Type == DType::f64 ? "clk_narrow_double" : "clk_narrow", T->Type,
+                   T->lanes()) +
            "(" + From + ")";
   if (!is_float(X->Type) || is_float(T->Type))
     return fmt::format("convert_{}({})", To, From);
@@ -158,8 +159,8 @@ std::string Evaluator::applied(const Term *T) {
   std::array<std::string, 3> Operands;
   for (auto [Text, Operand] : llvm::zip(Operands, T->Operands))
     Text = value(Operand, Infix ? 1 : Lanes);
-  std::string Text = fmt::format(fmt::runtime(helpers(Code, Type, Lanes)), Operands[0], Operands[1],
-                                 Operands[2]);
+  std::string Text =
+      fmt::format(fmt::runtime(helpers(Code, Type, Lanes)), Operands[0], Operands[1], Operands[2]);
   if (Info.Takes != Signature::Compare)
     return Text;
   if (Lanes == 1)
@@ -176,7 +177,8 @@ std::pair<Index, Index> Evaluator::splitGuards(llvm::ArrayRef<Expr> Guards, unsi
       continue;
     }
     // Lanes agree where the guard changes sign only between whole vectors.
-    std::optional<Expr> Step = holds({Guard})->Lookups.empty() ? strideOf(Guard, Lane) : std::nullopt;
+    std::optional<Expr> Step =
+        holds({Guard})->Lookups.empty() ? strideOf(Guard, Lane) : std::nullopt;
     Expr Least = laneOf(Guard, Lanes, Step == Expr(-1) ? Lanes - 1 : 0)[0];
     if ((Step == Expr(1) || Step == Expr(-1)) && knownMultiple(Least, Lanes))
       Shared.push_back(Least);
@@ -202,8 +204,7 @@ std::string Evaluator::chosen(const Term *T) {
   line(fmt::format("{} {};", registerType(T->Type, Lanes), Name));
   auto Take = [&](const Term *Side) { line(Name + " = " + value(Side, Lanes) + ";"); };
   const Term *Inner = guarded(PerLane, Then, Otherwise);
-  when(
-      Shared, [&] { Take(Inner); }, [&] { Take(Otherwise); });
+  when(Shared, [&] { Take(Inner); }, [&] { Take(Otherwise); });
   return Name;
 }
 

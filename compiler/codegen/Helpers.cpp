@@ -124,6 +124,11 @@ std::string adapter(llvm::StringRef Name, const std::string &Callee, unsigned Ar
 
 } // namespace
 
+std::string HelperLibrary::prelude() {
+  return std::string(
+      std::ranges::find(helperTemplates(), "target/prelude.cl", &EmbeddedFile::Name)->Text);
+}
+
 HelperLibrary::Instance HelperLibrary::instantiate(llvm::StringRef Name, DType Type,
                                                    unsigned Lanes) {
   std::string Full = fmt::format("clk_{}_{}{}", Name.str(), name_of(Type),

@@ -1,10 +1,10 @@
 // OpenCL C types, and the helper functions of templates/, instantiated as kernels ask for them.
 //
 // A helper starts at a line `// @helper NAME WORD...` and runs to the next such line. Its words say
-// where it applies: dtypes (f32), classes of them (float, signed, unsigned, integer), targets (cpu),
-// and `scalar` if it is written for one lane, so that vectors call it lane by lane. The definition
-// with a target wins, then the one with a dtype. Its text defines `clk_NAME`, may call other helpers
-// at the same type and width, and may use:
+// where it applies: dtypes (f32), classes of them (float, signed, unsigned, integer), targets
+// (cpu), and `scalar` if it is written for one lane, so that vectors call it lane by lane. The
+// definition with a target wins, then the one with a dtype. Its text defines `clk_NAME`, may call
+// other helpers at the same type and width, and may use:
 //
 //   $T  the type (float4)     $S, $U  the signed and unsigned integers of its size (int4, uint4)
 //   $E  its element (float)   $N      the width as a suffix (4, or nothing)    $BITS  32
@@ -37,6 +37,9 @@ public:
 
   /// `Code` with each clk_NAME renamed to its instance, which joins `Used` with all that it needs.
   std::string resolve(llvm::StringRef Code, DType Type, unsigned Lanes, std::set<uint32_t> &Used);
+
+  /// The text that every program starts with.
+  static std::string prelude();
 
   const TargetInfo &Target;
   std::vector<std::string> Texts; ///< each after those that it calls

@@ -35,18 +35,20 @@ std::string KernelText::quotient(const Atom &A) {
     std::string Multiplier = parameter(
         {.K = KernelParameter::Multiplier, .Value = A.B, .Wide = WideIndices}, "multiplier");
     std::string Shift = parameter({.K = KernelParameter::Shift, .Value = A.B}, "shift");
-    Text = fmt::format("{}({}, {}, {})", helpers("clk_divide", WideIndices ? DType::u64 : DType::u32),
-                       Numerator, Multiplier, Shift);
+    Text =
+        fmt::format("{}({}, {}, {})", helpers("clk_divide", WideIndices ? DType::u64 : DType::u32),
+                    Numerator, Multiplier, Shift);
   }
   return Sign.empty() ? Text : fmt::format("({}) ^ {}", Text, Sign);
 }
 
 std::string KernelText::atom(const Atom *A, bool Wide) {
   if (A->Variables.empty()) {
-    std::string Stem = A->K == Atom::Symbol ? identifierText(A->Name) + "_size"
- : A->K == Atom::Alias ? A->Name : "size";
-    return parameter({.K = KernelParameter::Size, .Value = Expr::of(A), .Wide = Wide || WideIndices},
-                     Stem);
+    std::string Stem = A->K == Atom::Symbol  ? identifierText(A->Name) + "_size"
+                       : A->K == Atom::Alias ? A->Name
+                                             : "size";
+    return parameter(
+        {.K = KernelParameter::Size, .Value = Expr::of(A), .Wide = Wide || WideIndices}, Stem);
   }
   const Term *Value = lookedUp(A);
   std::string Name;
@@ -55,10 +57,10 @@ std::string KernelText::atom(const Atom *A, bool Wide) {
   } else if (const std::string *Known = recall(A)) {
     Name = *Known;
   } else {
-    std::string Text = Value                     ? scalarValue(Value)
-                       : A->K == Atom::Quotient ? quotient(*A)
-                                                : fmt::format("max(({0})({1}), ({0})0)",
-                                                              indexType(true), index(A->A));
+    std::string Text = Value ? scalarValue(Value)
+                       : A->K == Atom::Quotient
+                           ? quotient(*A)
+                           : fmt::format("max(({0})({1}), ({0})0)", indexType(true), index(A->A));
     Name = remember(A, uniqueName("q"), usesCounter(Expr::of(A)));
     line(fmt::format("const {} {} = {};", indexType(), Name, Text));
   }
@@ -73,9 +75,9 @@ std::string KernelText::sum(Expr E, bool Wide) {
     uint64_t Magnitude = M.Coefficient < 0 ? 0 - uint64_t(M.Coefficient) : M.Coefficient;
     std::vector<std::string> Factors;
     if (Magnitude != 1 || M.Factors.empty())
-      Factors.push_back(Magnitude <= INT32_MAX  ? std::to_string(Magnitude)
-                        : Wide || WideIndices ? fmt::format("{}UL", Magnitude)
-                                                : fmt::format("{}U", uint32_t(Magnitude)));
+      Factors.push_back(Magnitude <= INT32_MAX ? std::to_string(Magnitude)
+                        : Wide || WideIndices  ? fmt::format("{}UL", Magnitude)
+                                               : fmt::format("{}U", uint32_t(Magnitude)));
     for (const Atom *A : M.Factors)
       Factors.push_back(atom(A, Wide));
     if (M.Coefficient < 0)

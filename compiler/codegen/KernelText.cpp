@@ -8,7 +8,8 @@
 namespace clinker {
 
 KernelText::KernelText(CodeContext Context, unsigned GroupSize, bool WideIndices)
-    : Target(Context.Helpers.Target), GroupSize(GroupSize), WideIndices(WideIndices), Context(Context), Scopes{{&Root}} {
+    : Target(Context.Helpers.Target), GroupSize(GroupSize), WideIndices(WideIndices),
+      Context(Context), Scopes{{&Root}} {
   if (GroupSize == 1)
     return;
   Item = Expr::variable(uniqueName("item"), GroupSize);
@@ -40,7 +41,8 @@ EmittedKernel KernelText::finish() {
   });
   Root.Text = "(\n    " + llvm::join(llvm::map_range(Parameters, declarationOf), ", ") + ")";
   if (LocalBytes > 0)
-    Preamble.push_front({Statement::Simple, "local " + arrayDeclaration(DType::u8, "arena", LocalBytes)});
+    Preamble.push_front(
+        {Statement::Simple, "local " + arrayDeclaration(DType::u8, "arena", LocalBytes)});
   Root.Body.splice(Root.Body.begin(), Preamble);
   return {print(Root), fmt::format("__attribute__((reqd_work_group_size({}, 1, 1)))", GroupSize),
           std::move(Parameters), std::move(UsedHelpers), NeedsF64};
@@ -125,7 +127,8 @@ void KernelText::update(Expr Counter, Expr Value) {
 }
 
 bool KernelText::usesCounter(Expr E) const {
-  return llvm::any_of(E.variables(), [&](const Atom *A) { return llvm::is_contained(Counters, A); });
+  return llvm::any_of(E.variables(),
+                      [&](const Atom *A) { return llvm::is_contained(Counters, A); });
 }
 
 void KernelText::barrier(bool Global) {
@@ -151,9 +154,11 @@ const Buffer *KernelText::shared(llvm::StringRef Name, DType Type, int64_t Count
   if (GroupSize == 1)
     return privateArray(Name, Type, Count);
   const Buffer *New = Buffer::create(uniqueName(Name), Type, Count, Space::Local);
-  Preamble.push_back({Statement::Simple, fmt::format("local {0} *{1} = (local {0} *)&arena[{2}];",
-                                                     memoryType(Type), New->Name, LocalBytesInUse)});
-  LocalBytesInUse += llvm::alignTo(std::max<int64_t>(Count, 1) * size_of(Type), format::buffer_alignment);
+  Preamble.push_back(
+      {Statement::Simple, fmt::format("local {0} *{1} = (local {0} *)&arena[{2}];",
+                                      memoryType(Type), New->Name, LocalBytesInUse)});
+  LocalBytesInUse +=
+      llvm::alignTo(std::max<int64_t>(Count, 1) * size_of(Type), format::buffer_alignment);
   LocalBytes = std::max(LocalBytes, LocalBytesInUse);
   NeedsF64 |= Type == DType::f64;
   return New;

@@ -88,8 +88,8 @@ std::string Evaluator::loaded(const Term *T) {
   auto Guarded = [&, &Shared = Shared](const std::string &Text) {
     if (Shared.empty())
       return bind(T, Text);
-    return bind(T, fmt::format("{} ? {} : ({})0", condition(Shared), Text,
-                               registerType(T->Type, Lanes)));
+    return bind(
+        T, fmt::format("{} ? {} : ({})0", condition(Shared), Text, registerType(T->Type, Lanes)));
   };
   if (Lanes == 1) {
     std::string Text = nameOf(T->From);
@@ -98,7 +98,8 @@ std::string Evaluator::loaded(const Term *T) {
     return Guarded(T->Type == DType::boolean ? "-(" + Text + " != 0)" : Text);
   }
   auto ByLane = [&] { return fromLanes(T, [&](unsigned L) { return loadedLane(T, L); }); };
-  std::string Whole = Plain->lanes() > 1 && (PerLane.empty() || Target.serial()) ? loadedVector(Plain) : "";
+  std::string Whole =
+      Plain->lanes() > 1 && (PerLane.empty() || Target.serial()) ? loadedVector(Plain) : "";
   if (Whole.empty())
     return bind(T, ByLane());
   if (PerLane.empty())
@@ -127,7 +128,8 @@ void Evaluator::write(const Store &S) {
   if (Lanes > 1 && (!PerLane.empty() || strideOf(S.At, laneVariable(Lanes)) != Expr(1))) {
     when(Shared, [&, &PerLane = PerLane] {
       for (unsigned L = 0; L < Lanes; ++L)
-        write({S.To, laneOf(S.At, Lanes, L)[0], laneOf(Value, Lanes, L), laneOf(PerLane, Lanes, L)});
+        write(
+            {S.To, laneOf(S.At, Lanes, L)[0], laneOf(Value, Lanes, L), laneOf(PerLane, Lanes, L)});
     });
     return;
   }

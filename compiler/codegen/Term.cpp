@@ -103,9 +103,9 @@ const Term *make(Term T) {
   if (const Term *Simpler = simplified(T))
     return Simpler;
   if (T.K != Term::Named)
-    T.Changes = (T.K == Term::Load && T.From->Where != Space::Global &&
-                 T.From->Where != Space::Argument) ||
-                llvm::any_of(T.Operands, [](const Term *Part) { return Part->Changes; });
+    T.Changes =
+        (T.K == Term::Load && T.From->Where != Space::Global && T.From->Where != Space::Argument) ||
+        llvm::any_of(T.Operands, [](const Term *Part) { return Part->Changes; });
   size_t Hash = llvm::hash_combine(T.K, T.Type, llvm::ArrayRef(T.Operands), T.At,
                                    llvm::ArrayRef(T.Guards), T.From, T.F, T.Value.bits(), T.Text);
   static auto &Known = *new std::unordered_multimap<size_t, Term>;
@@ -151,7 +151,8 @@ const Term *convert(const Term *X, DType To) {
   if (X->Type == DType::boolean)
     return apply(Fn::Select, {X, literal(To, 1), literal(To, 0)});
   // The 16-bit floats convert only to and from f32, and f16 also from f64.
-  bool Direct = To == DType::f32 || X->Type == DType::f32 || (X->Type == DType::f64 && To == DType::f16);
+  bool Direct =
+      To == DType::f32 || X->Type == DType::f32 || (X->Type == DType::f64 && To == DType::f16);
   if (!Direct && (is_storage_float(X->Type) || is_storage_float(To)))
     return convert(convert(X, DType::f32), To);
   if (To == DType::boolean)

@@ -25,7 +25,8 @@ struct Buffer {
   Space Where = Space::Global;
 
   /// Keeps a buffer for the life of the process, so that terms can point at it.
-  static const Buffer *create(std::string Name, DType Type, Expr Count, Space Where = Space::Global);
+  static const Buffer *create(std::string Name, DType Type, Expr Count,
+                              Space Where = Space::Global);
 };
 
 /// The graph's reducers, then those that do two of its passes in one.

@@ -27,7 +27,8 @@ static const Term *largestFinite(DType Type, double Sign) {
 }
 
 /// Folds by halves, which keeps both the rounding error and the chain of dependences short.
-template <typename T, typename Function> static T foldByHalves(llvm::ArrayRef<T> Parts, Function F) {
+template <typename T, typename Function>
+static T foldByHalves(llvm::ArrayRef<T> Parts, Function F) {
   if (Parts.size() == 1)
     return Parts[0];
   T Left = foldByHalves(Parts.take_front(Parts.size() / 2), F);
@@ -113,7 +114,8 @@ State Accumulator::combine(const State &A, const State &B) const {
     return {Top, add(mul(A[1], expOfDifference(A[0], Top)), mul(B[1], expOfDifference(B[0], Top)))};
   }
   case Combiner::Moments: {
-    const Term *Count = add(A[0], B[0]), *Gap = sub(B[1], A[1]), *Shift = mul(Gap, share(B[0], Count));
+    const Term *Count = add(A[0], B[0]), *Gap = sub(B[1], A[1]),
+               *Shift = mul(Gap, share(B[0], Count));
     // A count of 0 goes in first, so that an empty side cannot make 0 * infinity.
     return {Count, add(A[1], Shift), add(add(A[2], B[2]), mul(mul(Gap, A[0]), Shift))};
   }
@@ -150,7 +152,8 @@ State Accumulator::moments(llvm::ArrayRef<Element> Elements) const {
   const Term *One = literal(Types[0], 1);
   const Term *Count = All ? literal(Types[0], double(Elements.size()))
                           : foldElements(Elements, Fn::Add, 0, [&](const Term *) { return One; });
-  const Term *Mean = share(foldElements(Elements, Fn::Add, 0, [](const Term *X) { return X; }), Count);
+  const Term *Mean =
+      share(foldElements(Elements, Fn::Add, 0, [](const Term *X) { return X; }), Count);
   return {Count, Mean, foldElements(Elements, Fn::Add, 0, [&](const Term *X) {
             return mul(sub(X, Mean), sub(X, Mean));
           })};

@@ -93,7 +93,8 @@ std::optional<Index> axesOfOffset(Expr Offset, llvm::ArrayRef<Expr> Candidates) 
 /// Brings each root into a nest with one flat row variable and one flat variable along the rows.
 class GroupLowering {
 public:
-  explicit GroupLowering(llvm::function_ref<const Buffer *(const Node *)> Stored) : Values(Stored) {}
+  explicit GroupLowering(llvm::function_ref<const Buffer *(const Node *)> Stored)
+      : Values(Stored) {}
 
   llvm::Expected<Group> run(llvm::ArrayRef<Root> Roots) {
     if (llvm::any_of(Roots, [](const Root &R) { return R.Value->Kind == Op::Scan; })) {
@@ -237,20 +238,20 @@ private:
 } // namespace
 
 void splitAxes(Index &Axes, std::vector<Store> &Stores) {
-    for (size_t I = 0; I < Axes.size();) {
-      Expr Axis = Axes[I];
-      std::optional<Expr> Divisor = divisorOf(Axis, Stores);
-      Expr Count = Divisor ? divideTerms(Axis.atom()->A, *Divisor).first : 1;
-      if (Count == 1 || Count == 0) {
-        ++I;
-        continue;
-      }
-      Expr High = Expr::variable(Axis.atom()->Name + "h", Count);
-      Expr Low = Expr::variable(Axis.atom()->Name + "l", *Divisor);
-      Stores = Rewriter(Substitution(Axis, High * *Divisor + Low))(Stores);
-      Axes[I] = Low;
-      Axes.insert(Axes.begin() + I, High);
+  for (size_t I = 0; I < Axes.size();) {
+    Expr Axis = Axes[I];
+    std::optional<Expr> Divisor = divisorOf(Axis, Stores);
+    Expr Count = Divisor ? divideTerms(Axis.atom()->A, *Divisor).first : 1;
+    if (Count == 1 || Count == 0) {
+      ++I;
+      continue;
     }
+    Expr High = Expr::variable(Axis.atom()->Name + "h", Count);
+    Expr Low = Expr::variable(Axis.atom()->Name + "l", *Divisor);
+    Stores = Rewriter(Substitution(Axis, High * *Divisor + Low))(Stores);
+    Axes[I] = Low;
+    Axes.insert(Axes.begin() + I, High);
+  }
 }
 
 llvm::Expected<Group> lowerGroup(llvm::ArrayRef<Root> Roots,

@@ -5,7 +5,8 @@
 namespace clinker {
 
 std::optional<Planner> Planner::split(Index Guards) {
-  llvm::erase_if(Guards, [&](Expr G) { return knownNonNegative(G) || llvm::is_contained(When, G); });
+  llvm::erase_if(Guards,
+                 [&](Expr G) { return knownNonNegative(G) || llvm::is_contained(When, G); });
   auto Fails = [&](Expr G) { return knownAtLeast(-1, G) || llvm::is_contained(When, -1 - G); };
   if (Done || llvm::any_of(Guards, Fails))
     return std::nullopt;
@@ -141,10 +142,12 @@ bool mayOverwrite(const Group &G, const Buffer *Input, const Buffer *Output) {
   // Every schedule makes its sweeps last, and a work-item reads its elements before it writes them.
   // A row's own result is written by one work-item, while others may not have finished the row.
   bool Sweeps = llvm::any_of(N.Stores, [&](const Store &S) { return N.sweeps(S); });
-  if (!N.sweeps(*Written) && (Sweeps || !outermost(reductionsIn(valuesOf(N.Stores)), Reads).empty()))
+  if (!N.sweeps(*Written) &&
+      (Sweeps || !outermost(reductionsIn(valuesOf(N.Stores)), Reads).empty()))
     return Loads.empty();
   bool Alone = true;
-  forEachTerm(valuesOf(N.Stores), [&](const Term *T) { Alone &= !Reads(T) || T->At == Written->At; });
+  forEachTerm(valuesOf(N.Stores),
+              [&](const Term *T) { Alone &= !Reads(T) || T->At == Written->At; });
   return Alone && size_of(Input->Type) == size_of(Output->Type);
 }
 

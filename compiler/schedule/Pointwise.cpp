@@ -85,7 +85,8 @@ private:
     // Vectors that are a whole number of rows apart meet the same columns.
     Expr Row = extentsOf(N.Rows).back();
     if (L.Inner > 1 && Target.serial() && knownAtLeast(CpuLanes, Row))
-      return repeat(Row.constantTerm() / std::gcd<int64_t>(Row.constantTerm(), L.Lanes), outer().size());
+      return repeat(Row.constantTerm() / std::gcd<int64_t>(Row.constantTerm(), L.Lanes),
+                    outer().size());
     if (Target.serial())
       return;
     if (L.Inner > 1) {
@@ -106,8 +107,13 @@ private:
     for (const Term *T : outermost(Values, [](const Term *T) { return T->K == Term::Load; }))
       Bytes += T->usesAny(inner()) ? L.Lanes * size_of(T->Type) : 0;
     if (Bytes > 0 && Bytes < BytesInFlight)
-      L = {L.Lanes, L.Inner, L.Whole, unsigned(std::min<size_t>(BytesInFlight / Bytes, 4)),
-           0,       Grid.size(), Target.GroupSize};
+      L = {L.Lanes,
+           L.Inner,
+           L.Whole,
+           unsigned(std::min<size_t>(BytesInFlight / Bytes, 4)),
+           0,
+           Grid.size(),
+           Target.GroupSize};
   }
 
   /// The grid with its repeated axes replaced by their blocks and the places within a period.
@@ -162,7 +168,8 @@ private:
     auto Some = [&] {
       E.loop("copy", L.Copies, [&](Expr Copy) {
         auto [Point, Exists] = pointOf(Blocked, Copy);
-        E.when({Exists}, [&, &Point = Point] { E.store(atVector(atRow(Point), Point.back(), true)); });
+        E.when({Exists},
+               [&, &Point = Point] { E.store(atVector(atRow(Point), Point.back(), true)); });
       });
     };
     E.when({LastExists, laneGuard(Last.back(), L.Lanes - 1)}, All, Some);
@@ -233,7 +240,8 @@ void planPointwise(Planner P, Nest N) {
       if (std::optional<Planner> Whole = P.optionMultiples(Length, Lanes))
         Add(*Whole, Inner, Lanes, true);
     if (P.Target.serial())
-      if (std::optional<Planner> Long = P.option({Length - ShortestCpuRow * (Inner > 1 ? CpuLanes : 1)}))
+      if (std::optional<Planner> Long =
+              P.option({Length - ShortestCpuRow * (Inner > 1 ? CpuLanes : 1)}))
         Add(*Long, Inner, Lanes, false);
   }
   if (!P.done())

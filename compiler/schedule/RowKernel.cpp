@@ -28,7 +28,8 @@ Terms RowKernel::stagedAccesses() const {
   Terms Conditional;
   forEachTerm(valuesOf(Stores), [&](const Term *T) {
     if (T->K == Term::Guarded)
-      Conditional.append(outermost(T->Operands[0], [](const Term *L) { return L->K == Term::Load; }));
+      Conditional.append(
+          outermost(T->Operands[0], [](const Term *L) { return L->K == Term::Load; }));
   });
   llvm::erase_if(Found, [&](const Term *T) {
     return T->At != flatIndexOf(Axes) || llvm::is_contained(Conditional, T);
@@ -94,7 +95,8 @@ private:
     std::vector<PartialResult> Sums;
     std::vector<Store> Stores;
     for (unsigned Slot = 0; Slot < K.Slots; ++Slot) {
-      Sums.push_back({Accumulator(C.Reduction), {Rewriter(Substitution(Place, placeOf(Slot)))(Own.Value)}});
+      Sums.push_back(
+          {Accumulator(C.Reduction), {Rewriter(Substitution(Place, placeOf(Slot)))(Own.Value)}});
       Stores.push_back(atStep(Slot, stepOf(Slot), guardsOf(stepOf(Slot)))(Own));
     }
     combineAcross(E, {K.rowsPerGroup(), K.TeamSize, RowInGroup}, Sums, false);
@@ -228,7 +230,8 @@ private:
     forEachTerm(
         Ready, [&](const Term *T) { Computed.insert(T); },
         [](const Term *T) { return T->K != Term::Guarded; });
-    for (const Term *T : outermost(valuesOf(Later), [&](const Term *T) { return Computed.contains(T); })) {
+    for (const Term *T :
+         outermost(valuesOf(Later), [&](const Term *T) { return Computed.contains(T); })) {
       int64_t Bytes = K.CachedLength * int64_t(size_of(T->Type));
       if (!T->usesAny(K.Along.Axes) || operationsIn(T) < FewestOperations ||
           CachedBytes + Bytes > E.Target.LocalBytes)
@@ -300,9 +303,8 @@ private:
     for (const Term *R : Reductions)
       Running.emplace_back(E, Accumulator(R), std::max(K.Along.Lanes, R->lanes()));
     auto Steps = [&](Expr First, unsigned Slots, bool Masked) {
-      Batch B = batchOf(Reductions, Sweeps, First, Slots, [&](Expr Step) {
-        return Masked ? Index{guardsOf(Step).back()} : Index{};
-      });
+      Batch B = batchOf(Reductions, Sweeps, First, Slots,
+                        [&](Expr Step) { return Masked ? Index{guardsOf(Step).back()} : Index{}; });
       for (auto [State, Elements] : llvm::zip_equal(Running, B.Elements))
         State.absorb(Elements);
       E.store(B.Stores);
@@ -341,14 +343,13 @@ private:
 } // namespace
 
 Stage RowKernel::stage(const TargetInfo &Target) const {
-  std::string Text = fmt::format(
-      "{} reduction, {}, {} lanes", AcrossRows ? "column" : "row",
-      Parts != 1     ? "split across groups"
-      : Staged       ? "short rows through local memory"
-      : Resident     ? "held in registers"
-      : CachedLength ? "held in the cache"
-                     : "streamed",
-      std::max(Rows.Lanes, Along.Lanes));
+  std::string Text = fmt::format("{} reduction, {}, {} lanes", AcrossRows ? "column" : "row",
+                                 Parts != 1     ? "split across groups"
+                                 : Staged       ? "short rows through local memory"
+                                 : Resident     ? "held in registers"
+                                 : CachedLength ? "held in the cache"
+                                                : "streamed",
+                                 std::max(Rows.Lanes, Along.Lanes));
   if (TeamSize.constant() && !Target.serial())
     Text += fmt::format(", {} work-items to a row", TeamSize.str());
   if (!Columns.empty())

@@ -56,7 +56,8 @@ void planInParts(const Planner &P, Nest N, RowKernel K) {
       Merged.replace(R, make(Merge));
     }
     auto NeedsOnlyReady = [&](const Term *T) {
-      return llvm::all_of(reductionsIn(T), [&](const Term *R) { return llvm::is_contained(Ready, R); });
+      return llvm::all_of(reductionsIn(T),
+                          [&](const Term *R) { return llvm::is_contained(Ready, R); });
     };
     bool Last = llvm::all_of(N.Stores, [&](const Store &S) {
       return N.sweeps(S) ? reductionsIn(S.Value).empty() : NeedsOnlyReady(S.Value);
@@ -96,10 +97,12 @@ class RowPlanner {
 public:
   RowPlanner(const TargetInfo &Target, Nest Given, bool MaySplit)
       : Target(Target), N(std::move(Given)), MaySplit(MaySplit), Accesses(accessesOf(N.Stores)) {
-    Base = {.Stores = N.Stores, .Rows = {N.Rows}, .Along = {N.Along}, .GroupSize = Target.GroupSize};
+    Base = {
+        .Stores = N.Stores, .Rows = {N.Rows}, .Along = {N.Along}, .GroupSize = Target.GroupSize};
     double AlongRows = putContiguousAxisLast(Base.Along.Axes, Accesses);
     Base.AcrossRows = putContiguousAxisLast(Base.Rows.Axes, Accesses) < AlongRows;
-    Operations = operationsIn(valuesOf(N.Stores), [&](const Term *T) { return T->usesAny(N.Along); }) + 1;
+    Operations =
+        operationsIn(valuesOf(N.Stores), [&](const Term *T) { return T->usesAny(N.Along); }) + 1;
   }
 
   bool alongRows() const { return !Base.AcrossRows; }
@@ -109,7 +112,8 @@ public:
       return planOnCpu(P);
     std::optional<int64_t> Length = N.rowLength().constant();
     bool Vectors = alongRows() && N.Along.size() == 1 && Length.value_or(0) % 4 == 0;
-    if (Length && *Length <= ShortRow && *Length > 0 && alongRows() && !Vectors && mayUnroll(*Length))
+    if (Length && *Length <= ShortRow && *Length > 0 && alongRows() && !Vectors &&
+        mayUnroll(*Length))
       return P.add(shortRows(*Length).stage(Target));
     withLanes(P, [&](Planner &Each, const RowKernel &K) {
       planResident(Each, K, [&](const Planner &Held, const RowKernel &Chosen) {
@@ -145,7 +149,8 @@ private:
     RowKernel Wide = Base;
     Walk &Lanes = laneWalk(Wide);
     // Each lane of a column has a state of its own, which the team exchanges in local memory.
-    Lanes.Lanes = std::min(lanesFor(Target, Accesses, Lanes.Axes.back()), Base.AcrossRows ? 4U : 8U);
+    Lanes.Lanes =
+        std::min(lanesFor(Target, Accesses, Lanes.Axes.back()), Base.AcrossRows ? 4U : 8U);
     if (std::optional<int64_t> Extent = Lanes.innerExtent().constant())
       while (*Extent % Lanes.Lanes != 0)
         Lanes.Lanes /= 2;
@@ -226,7 +231,8 @@ private:
     auto Teamed = [&](int64_t Items) {
       RowKernel Each = K;
       Expr Team = powerOfTwoFor(K.Along.count(), Target.GroupSize);
-      Each.TeamSize = Expr::alias("team", K.AcrossRows ? min(Team, largestColumnTeam(K, Items)) : Team);
+      Each.TeamSize =
+          Expr::alias("team", K.AcrossRows ? min(Team, largestColumnTeam(K, Items)) : Team);
       return Each;
     };
     RowKernel Whole = Teamed(Lanes == 1 ? 4 * ItemsPerLine : ItemsPerLine);
@@ -279,7 +285,8 @@ private:
   void planOnCpu(Planner P) const {
     // Rows too short for a vector are done side by side, whatever the strides.
     Expr Run = Base.Along.innerExtent();
-    bool Narrow = knownAtLeast(CpuLanes / 4, Base.Rows.innerExtent()) && !knownAtLeast(ShortRow, Run);
+    bool Narrow =
+        knownAtLeast(CpuLanes / 4, Base.Rows.innerExtent()) && !knownAtLeast(ShortRow, Run);
     if (Base.AcrossRows && !Narrow)
       return planCpuColumns(P);
     if (auto Short = N.Rows.empty() ? std::nullopt : P.option({ShortRow - 1 - Run}))
@@ -304,7 +311,8 @@ private:
     Rewriter Turned(Substitution(From, To)), Merged;
     Expr Groups = K.columnGroups(Target), Group = Expr::variable("s", Groups);
     Expr Column = flatIndexOf(Across.Rows);
-    Expr Kept = Substitution(N.Along, unflatten(Column, extentsOf(N.Along)))(flatIndexOf(K.Along.Axes));
+    Expr Kept =
+        Substitution(N.Along, unflatten(Column, extentsOf(N.Along)))(flatIndexOf(K.Along.Axes));
     for (const Term *R : reductionsIn(valuesOf(Across.Stores))) {
       const Buffer *Partials = P.temporary("partials", R->Type, Groups * N.rowLength());
       Term Own = *R;
@@ -312,7 +320,8 @@ private:
       K.Columns.push_back({make(Own), Partials});
       Own.Operands = {load(Partials, Group * N.rowLength() + Kept)};
       Own.Over = {Group};
-      Merged.replace(field(R, 0, R->Type), Groups == 1 ? Own.Operands[0] : field(make(Own), 0, R->Type));
+      Merged.replace(field(R, 0, R->Type),
+                     Groups == 1 ? Own.Operands[0] : field(make(Own), 0, R->Type));
     }
     P.add(K.stage(Target));
     Planner Small = P;

@@ -47,7 +47,8 @@ struct ScanKernel {
       Index Guards{Along.innerExtent() - 1 - Along.at(Step)[0]};
       if (!Masked)
         Guards.clear();
-      Store &S = Stores.emplace_back(Rewriter(Substitution(Along.Axes, Along.at(Step)), Guards)(Row));
+      Store &S =
+          Stores.emplace_back(Rewriter(Substitution(Along.Axes, Along.at(Step)), Guards)(Row));
       S.Value = Of.merge(Element{{S.Value}, Guards})[0];
     }
     E.preload(valuesOf(Stores));
@@ -80,8 +81,9 @@ struct ScanKernel {
   Stage stage(const TargetInfo &Target) const {
     std::string Text = fmt::format("scan, {} lanes", std::max(Rows.Lanes, Along.Lanes));
     if (TeamSize == 1)
-      return stageOfUnits(Target, Text, Rows.count(), Along.innerExtent() * Rows.Lanes,
-                          [K = *this](Evaluator &E, Expr Row) { K.emitRow(E, {1, 1, 0}, Row, {}); });
+      return stageOfUnits(
+          Target, Text, Rows.count(), Along.innerExtent() * Rows.Lanes,
+          [K = *this](Evaluator &E, Expr Row) { K.emitRow(E, {1, 1, 0}, Row, {}); });
     Expr PerGroup = Expr::alias("rows", floorDiv(Target.GroupSize, TeamSize));
     return {Text, ceilDiv(Rows.count(), PerGroup), Target.GroupSize,
             [K = *this, PerGroup](Evaluator &E, Expr Group) {
@@ -107,7 +109,9 @@ void planWholeRows(const Planner &P, const Nest &N, const Term *Start) {
   putContiguousAxisLast(K.Rows.Axes, Accesses);
   bool Across = acrossRows(P.Target, N);
   Walk &Wide = Across ? K.Rows : K.Along;
-  Wide.Lanes = P.Target.serial() ? CpuLanes : Across ? 1 : std::min(lanesFor(P.Target, Accesses, N.Along[0]), 4U);
+  Wide.Lanes = P.Target.serial() ? CpuLanes
+               : Across          ? 1
+                                 : std::min(lanesFor(P.Target, Accesses, N.Along[0]), 4U);
   Wide.Whole = mod(Wide.innerExtent(), Wide.Lanes) == 0;
   if (!Across && !P.Target.serial())
     K.TeamSize = powerOfTwoFor(ceilDiv(K.Along.count(), Slots), P.Target.GroupSize);
@@ -126,8 +130,14 @@ void planParts(Planner P, const Nest &N, int64_t Length) {
   Cut = {Cut.To, Cut.At, guarded(Exists, Cut.Value, Identity), Exists};
 
   Expr At = flatIndexOf(Rows), Count = product(extentsOf(Rows));
-  const Buffer *Totals = P.temporary("totals", Type, Count), *Starts = P.temporary("starts", Type, Count);
-  const Term *Total = make({.K = Term::Reduce, .Type = Type, .Operands = {Cut.Value}, .At = At, .Over = {Within}, .How = *N.Running});
+  const Buffer *Totals = P.temporary("totals", Type, Count),
+               *Starts = P.temporary("starts", Type, Count);
+  const Term *Total = make({.K = Term::Reduce,
+                            .Type = Type,
+                            .Operands = {Cut.Value},
+                            .At = At,
+                            .Over = {Within},
+                            .How = *N.Running});
   P.GeneralOnly = true;
   planRows(P, {Rows, {Within}, {{Totals, At, field(Total, 0, Type)}}}, false);
   planWholeRows(P, {N.Rows, {Part}, {{Starts, At, load(Totals, At)}}, N.Running}, nullptr);
@@ -143,8 +153,9 @@ void planScan(Planner P, const Nest &N) {
   bool Across = acrossRows(P.Target, N);
   int64_t Length = Across ? ColumnPart : RowPart;
   // A CPU would read each element twice to gain a second core, so it takes more to be worth it.
-  int64_t Enough = P.Target.serial() ? (Across ? CpuLanes : 1)
-                                     : P.Target.EnoughGroups / 4 * (Across ? P.Target.GroupSize : 1);
+  int64_t Enough = P.Target.serial()
+                       ? (Across ? CpuLanes : 1)
+                       : P.Target.EnoughGroups / 4 * (Across ? P.Target.GroupSize : 1);
   if (auto Few = P.option({Enough - N.rowCount(), N.rowLength() - 8 * Length}))
     planParts(*Few, N, Length);
   if (!P.done())

@@ -14,7 +14,8 @@ constexpr size_t MostBytesAtOnce = 16 << 10;
 const Term *shuffled(Evaluator &E, const Term *Value, const std::string &Source) {
   DType Type = Value->Type == DType::boolean ? DType::i32 : Value->Type;
   std::string Shuffle = E.helpers("clk_shuffle", Type);
-  return E.freeze(E.named(Value->Type, fmt::format("{}({}, {})", Shuffle, E.value(Value), Source), 1, true));
+  return E.freeze(
+      E.named(Value->Type, fmt::format("{}({}, {})", Shuffle, E.value(Value), Source), 1, true));
 }
 
 /// Combines across each run of `Count` work-items of a warp.

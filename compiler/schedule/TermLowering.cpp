@@ -111,7 +111,7 @@ const Term *TermLowering::compute(const Node *N, const Index &At) {
                  .Type = N->dtype(),
                  .Operands = {at(N->Operands[0], At), at(N->Operands[1], At)},
                  .At = flatten(At, N->shape()),
-                 .Text = N->Loc.str() + ": " + N->get<std::string>()});
+                 .Text = N->Loc.brief() + ": " + N->get<std::string>()});
   case Op::Elementwise: {
     Terms Operands;
     for (const Node *Operand : N->Operands)

@@ -1,5 +1,7 @@
 #include "compiler/support/Diagnostic.h"
 
+#include "llvm/Support/Path.h"
+
 #include <deque>
 
 namespace clinker {
@@ -25,6 +27,8 @@ llvm::StringRef SourceFile::line(unsigned Number) const {
 std::string Location::str() const {
   return File ? (File->Path + ":" + llvm::Twine(Line) + ":" + llvm::Twine(Column)).str() : "";
 }
+
+std::string Location::brief() const { return llvm::sys::path::filename(str()).str(); }
 
 char Diagnostic::ID;
 

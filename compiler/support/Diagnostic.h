@@ -31,6 +31,8 @@ struct Location {
   bool operator==(const Location &) const = default;
   /// "file:line:column"
   std::string str() const;
+  /// Likewise without the folder, for output that must not depend on where it was built.
+  std::string brief() const;
 };
 
 /// Logs as "file:line:column: error: message", the line and a caret, then its notes likewise.

@@ -1,0 +1,316 @@
+// Merges the seeds' kernels: producers into consumers, and siblings that read the same values. A
+// merge happens when the result is one loop nest, makes no cycle, and takes less time.
+
+#include "passes/Fusion.h"
+
+#include "compiler/codegen/Statement.h"
+#include "compiler/ir/Builder.h"
+#include "compiler/schedule/Cost.h"
+
+#include "llvm/ADT/DenseSet.h"
+#include "llvm/ADT/SetVector.h"
+
+#include <deque>
+#include <map>
+
+namespace clinker {
+
+const Buffer *bufferFor(const Node &N, llvm::StringRef Role) {
+  bool ByValue = N.Kind == Op::Input && N.get<ParameterKind>() != ParameterKind::tensor;
+  std::string Stem = identifierText(N.Name);
+  return Buffer::create((Stem.empty() ? "t" : Stem) + "_" + Role.str(), N.dtype(), N.Type.count(),
+                        ByValue ? Space::Argument : Space::Global);
+}
+
+namespace {
+
+/// Past this many terms a kernel takes a driver long to compile, and spills its registers.
+constexpr size_t MostTerms = 1536;
+/// Of the kernels that read a value, only the latest few are tried as siblings.
+constexpr size_t SiblingsPerValue = 3, MostSiblings = 8;
+
+bool older(const Node *A, const Node *B) { return A->Id < B->Id; }
+using NodeList = llvm::SmallVector<const Node *, 4>;
+
+struct Cluster {
+  NodeList Seeds;
+  NodeList Reads; ///< inputs, constants and other clusters' seeds
+  double Time = 0;
+  /// Above that of every cluster that it reads from.
+  unsigned Level = 0;
+};
+
+class Fuser {
+public:
+  Fuser(Graph &G, const TargetInfo &Target)
+      : G(G), Target(Target), IsSeed(chooseSeeds(G, Target)), Owner(G.Nodes.size()),
+        Readers(G.Nodes.size()), Buffers(G.Nodes.size()) {
+    for (const Output &Out : G.Outputs)
+      Outputs.insert(Out.Value);
+    Effects.insert(G.Effects.begin(), G.Effects.end());
+  }
+
+  Fused run() {
+    for (const auto &N : G.Nodes)
+      if (IsSeed[N->Id]) {
+        Owner[N->Id] = &Clusters.emplace_back(Cluster{{N.get()}, contentsOf({N.get()}).second});
+        for (const Node *Read : Clusters.back().Reads)
+          Readers[Read->Id].push_back(N.get());
+      }
+    for (const auto &N : G.Nodes)
+      if (IsSeed[N->Id])
+        grow(N.get());
+    return outlined();
+  }
+
+private:
+  bool inMemory(const Node *N, const NodeList &Seeds) const {
+    if (N->Kind == Op::Input || N->Kind == Op::Constant)
+      return true;
+    return IsSeed[N->Id] && !std::ranges::binary_search(Seeds, N, older);
+  }
+
+  /// The nodes that the seeds' kernel computes, and those that it reads.
+  std::pair<NodeList, NodeList> contentsOf(const NodeList &Seeds) const {
+    llvm::SetVector<const Node *> Seen(Seeds.begin(), Seeds.end());
+    NodeList Inside, Reads;
+    for (size_t I = 0; I < Seen.size(); ++I) {
+      const Node *N = Seen[I];
+      (inMemory(N, Seeds) ? Reads : Inside).push_back(N);
+      if (!inMemory(N, Seeds))
+        Seen.insert(N->Operands.begin(), N->Operands.end());
+    }
+    llvm::sort(Inside, older);
+    llvm::sort(Reads, older);
+    return {Inside, Reads};
+  }
+
+  bool isStored(const Node *Seed, const NodeList &Seeds) const {
+    return Outputs.contains(Seed) || llvm::any_of(Readers[Seed->Id], [&](const Node *Reader) {
+             return !std::ranges::binary_search(Seeds, Reader, older);
+           });
+  }
+
+  const Buffer *bufferOf(const Node *N) {
+    if (!Buffers[N->Id])
+      Buffers[N->Id] = bufferFor(*N, "");
+    return Buffers[N->Id];
+  }
+
+  llvm::Expected<double> timeOf(const NodeList &Seeds, size_t Reads) {
+    llvm::SmallVector<Root> Roots;
+    for (const Node *Seed : Seeds)
+      if (bool Stored = isStored(Seed, Seeds); Stored || Effects.contains(Seed))
+        Roots.push_back({Seed, Stored ? bufferOf(Seed) : nullptr});
+    if (Seeds.size() > 1 && Roots.size() + Reads > MostBuffers)
+      return llvm::createStringError("one kernel would have too many arguments");
+    auto IsScan = [](const Node *Seed) { return Seed->Kind == Op::Scan; };
+    if (llvm::any_of(llvm::drop_end(Seeds), IsScan))
+      return llvm::createStringError("a scan stores only its own result");
+    auto Stored = [&](const Node *N) { return inMemory(N, Seeds) ? bufferOf(N) : nullptr; };
+    CLINKER_TRY(Group Lowered, lowerGroup(Roots, Stored));
+    size_t Size = 0;
+    forEachTerm(valuesOf(Lowered.Main.Stores), [&](const Term *) { ++Size; });
+    if (Seeds.size() > 1 && Size > MostTerms)
+      return llvm::createStringError("one kernel would be too long");
+    return clinker::timeOf(Lowered, Target);
+  }
+
+  llvm::SmallSetVector<Cluster *, 8> producersOf(const Cluster &C) const {
+    llvm::SmallSetVector<Cluster *, 8> Found;
+    for (const Node *Read : llvm::reverse(C.Reads))
+      if (Owner[Read->Id])
+        Found.insert(Owner[Read->Id]);
+    return Found;
+  }
+
+  /// Whether `To` needs `From` by way of a third cluster.
+  bool needsIndirectly(const Cluster &To, Cluster *From) const {
+    llvm::SmallSetVector<Cluster *, 8> Seen = producersOf(To);
+    Seen.remove(From);
+    for (size_t I = 0; I < Seen.size(); ++I) {
+      if (Seen[I] == From)
+        return true;
+      if (Seen[I]->Level > From->Level)
+        Seen.set_union(producersOf(*Seen[I]));
+    }
+    return false;
+  }
+
+  /// Restores the order of levels among the clusters that have been reached.
+  void raiseLevels(Cluster &Merged, const Node *Reached) {
+    for (llvm::SmallVector<Cluster *> Work{&Merged}; !Work.empty();) {
+      Cluster *C = Work.pop_back_val();
+      for (const Node *Seed : C->Seeds)
+        for (const Node *Reader : Readers[Seed->Id])
+          if (Cluster *User = Owner[Reader->Id];
+              Reader->Id <= Reached->Id && User != C && User->Level <= C->Level) {
+            User->Level = C->Level + 1;
+            Work.push_back(User);
+          }
+    }
+  }
+
+  llvm::Error merge(Cluster &Into, Cluster &Other, const Node *Reached) {
+    if (needsIndirectly(Into, &Other) || needsIndirectly(Other, &Into))
+      return llvm::createStringError("another kernel must run between them");
+    Cluster Both{.Level = std::max(Into.Level, Other.Level)};
+    std::ranges::merge(Into.Seeds, Other.Seeds, std::back_inserter(Both.Seeds), older);
+    std::ranges::set_union(Into.Reads, Other.Reads, std::back_inserter(Both.Reads), older);
+    llvm::erase_if(Both.Reads, [&](const Node *Read) { return !inMemory(Read, Both.Seeds); });
+    CLINKER_TRY(Both.Time, timeOf(Both.Seeds, Both.Reads.size()));
+    if (Both.Time > Into.Time + Other.Time)
+      return llvm::createStringError("one kernel would repeat more work than it saves");
+    for (const Node *Seed : Other.Seeds)
+      Owner[Seed->Id] = &Into;
+    Into = std::move(Both);
+    Other = {};
+    raiseLevels(Into, Reached);
+    return llvm::Error::success();
+  }
+
+  llvm::SmallSetVector<Cluster *, 8> neighboursOf(Cluster &C, const Node *Reached) const {
+    llvm::SmallSetVector<Cluster *, 8> Found = producersOf(C);
+    size_t Most = Found.size() + MostSiblings;
+    NodeList Reads = C.Reads;
+    llvm::stable_sort(Reads, [](const Node *A, const Node *B) {
+      return estimated(A->Type.count()) > estimated(B->Type.count());
+    });
+    for (const Node *Read : Reads) {
+      llvm::ArrayRef<const Node *> Earlier = Readers[Read->Id];
+      Earlier = Earlier.take_front(llvm::lower_bound(Earlier, Reached, older) - Earlier.begin());
+      for (const Node *Reader : llvm::reverse(Earlier.take_back(SiblingsPerValue)))
+        if (Owner[Reader->Id] != &C && Found.size() < Most)
+          Found.insert(Owner[Reader->Id]);
+    }
+    return Found;
+  }
+
+  void grow(const Node *Seed) {
+    Cluster &C = *Owner[Seed->Id];
+    for (const Cluster *Producer : producersOf(C))
+      C.Level = std::max(C.Level, Producer->Level + 1);
+    C.Time = llvm::cantFail(timeOf(C.Seeds, C.Reads.size()));
+    // A neighbour that was refused may fit once another has joined, so each merge starts over.
+    auto Joins = [&](Cluster *Other) {
+      llvm::Error Refusal = merge(C, *Other, Seed);
+      if (!Refusal)
+        return true;
+      Refusals[{Seed->Id, Other->Seeds.back()->Id}] = llvm::toString(std::move(Refusal));
+      return false;
+    };
+    while (llvm::any_of(neighboursOf(C, Seed), Joins)) {}
+  }
+
+  /// The clusters, each after those that it reads from, and otherwise in the order of the source.
+  std::vector<Cluster *> ordered() {
+    std::vector<Cluster *> Order;
+    llvm::DenseSet<Cluster *> Placed;
+    for (Cluster &Next : Clusters)
+      for (llvm::SmallVector<Cluster *> Stack{&Next}; !Next.Seeds.empty() && !Stack.empty();) {
+        size_t Depth = Stack.size();
+        for (Cluster *Producer : producersOf(*Stack.back()))
+          if (!Placed.contains(Producer))
+            Stack.push_back(Producer);
+        if (Stack.size() == Depth)
+          if (Cluster *Ready = Stack.pop_back_val(); Placed.insert(Ready).second)
+            Order.push_back(Ready);
+      }
+    return Order;
+  }
+
+  void outline(Builder &B, const Cluster &C, std::vector<Node *> &Outside) const {
+    Node Kernel{.Kind = Op::Kernel, .Body = std::make_shared<Graph>(), .Loc = C.Seeds.back()->Loc};
+    Builder Inner(*Kernel.Body);
+    llvm::DenseMap<const Node *, Node *> Within;
+    for (const Node *Read : C.Reads) {
+      Kernel.Operands.push_back(Outside[Read->Id]);
+      Within[Read] =
+          Inner.input(Read->Name, Read->Type,
+                      Read->Kind == Op::Input ? Read->get<ParameterKind>() : ParameterKind::tensor);
+    }
+    for (const Node *N : contentsOf(C.Seeds).first) {
+      llvm::SmallVector<Node *> Operands;
+      for (const Node *Operand : N->Operands)
+        Operands.push_back(Within.at(Operand));
+      Within[N] = Inner.clone(*N, Operands);
+    }
+    Node *Added = B.add(std::move(Kernel));
+    for (const Node *Seed : C.Seeds) {
+      if (isStored(Seed, C.Seeds)) {
+        Inner.G.Outputs.push_back({Seed->Name, Within[Seed]});
+        Outside[Seed->Id] = B.result(Added, Inner.G.Outputs.size() - 1);
+        Outside[Seed->Id]->Name = Seed->Name;
+      } else if (Effects.contains(Seed)) {
+        Inner.G.Effects.push_back(Within[Seed]);
+      }
+    }
+  }
+
+  Fused outlined() {
+    Fused Result{{G.Name, G.Loc, G.DTypeArguments, G.Requirements}, {}};
+    Builder B(Result.G);
+    std::vector<Node *> Outside(G.Nodes.size());
+    for (const auto &N : G.Nodes)
+      if (N->Kind == Op::Input || N->Kind == Op::Constant)
+        Outside[N->Id] = B.clone(*N, {});
+    llvm::DenseMap<const Cluster *, size_t> Numbers;
+    for (const Cluster *C : ordered()) {
+      Numbers.try_emplace(C, Numbers.size());
+      outline(B, *C, Outside);
+    }
+    for (const Output &Out : G.Outputs)
+      Result.G.Outputs.push_back({Out.Name, Outside[Out.Value->Id]});
+
+    std::map<std::pair<size_t, size_t>, std::string> Latest;
+    for (const auto &[Pair, Reason] : Refusals) {
+      size_t A = Numbers[Owner[Pair.first]], Z = Numbers[Owner[Pair.second]];
+      if (A != Z)
+        Latest[std::minmax(A, Z)] = Reason;
+    }
+    Result.Boundaries.resize(Numbers.size());
+    for (const auto &[Pair, Reason] : Latest)
+      for (auto [Own, Other] : {Pair, std::pair(Pair.second, Pair.first)})
+        Result.Boundaries[Own].push_back("apart from kernel " + std::to_string(Other + 1) + ": " +
+                                         Reason);
+    return Result;
+  }
+
+  const Graph &G;
+  const TargetInfo &Target;
+  std::vector<bool> IsSeed;
+  std::deque<Cluster> Clusters;
+  std::vector<Cluster *> Owner;
+  std::vector<NodeList> Readers; ///< the seeds whose own kernels read each node
+  std::vector<const Buffer *> Buffers;
+  llvm::DenseSet<const Node *> Outputs, Effects;
+  std::map<std::pair<unsigned, unsigned>, std::string> Refusals;
+};
+
+/// A copy in which each output is a node of its own that some kernel computes.
+Graph withDistinctOutputs(const Graph &G) {
+  Graph Copy{G.Name, G.Loc, G.DTypeArguments, G.Requirements};
+  Builder B(Copy);
+  auto Twin = [&](const Node *N) { return Copy.Nodes[N->Id].get(); };
+  for (const auto &N : G.Nodes)
+    B.clone(*N, llvm::to_vector(llvm::map_range(N->Operands, Twin)));
+  llvm::append_range(Copy.Effects, llvm::map_range(G.Effects, Twin));
+  llvm::DenseSet<const Node *> Taken;
+  for (const Output &Out : G.Outputs) {
+    Node *Value = Twin(Out.Value);
+    if (Value->Kind == Op::Input || Value->Kind == Op::Constant || !Taken.insert(Value).second)
+      Value = B.add({Op::View, Value->Type, {Value}, IndexMap{axesOf(Value->shape())}, {}, G.Loc});
+    Value->Name = Out.Name;
+    Copy.Outputs.push_back({Out.Name, Value});
+  }
+  return Copy;
+}
+
+} // namespace
+
+Fused fuse(const Graph &G, const TargetInfo &Target) {
+  Graph Prepared = withDistinctOutputs(G);
+  return Fuser(Prepared, Target).run();
+}
+
+} // namespace clinker

@@ -1,0 +1,159 @@
+// Chooses the nodes that fusion starts from: those that must be stored, and those that cost more
+// to compute again than to store. Walking from users to operands, each node knows how it is used.
+
+#include "compiler/schedule/Cost.h"
+#include "passes/Fusion.h"
+
+#include "llvm/ADT/DenseSet.h"
+
+namespace clinker {
+namespace {
+
+/// A seed's kernel takes in no more, which keeps a driver's compile time and the arguments bounded.
+constexpr size_t MostNodes = 512, MostOperands = MostBuffers * 3 / 5;
+/// Anything longer is stored, so that recomputation cannot compound.
+constexpr double MostRepeatedOperations = 64;
+
+bool isLeaf(const Node &N) { return N.Kind == Op::Input || N.Kind == Op::Constant; }
+bool isFree(const Node &N) { return N.Kind == Op::Splat || N.Kind == Op::Index; }
+bool isView(const Node &N) { return N.Kind == Op::View && N.Operands.size() == 1; }
+bool isAlwaysStored(const Node &N) { return N.Kind == Op::Reduce || N.Kind == Op::Scan; }
+double countOf(const Node &N) { return estimated(N.Type.count()); }
+double bytesOf(const Node &N) { return countOf(N) * double(size_of(N.dtype())); }
+
+/// Whether reading through the node is no worse than reading a copy of it.
+bool onlyMovesData(const Node &N) {
+  return isView(N) || N.Kind == Op::Place || N.is(Fn::Bitcast) ||
+         (N.is(Fn::Cast) && size_of(N.dtype()) >= size_of(N.Operands[0]->dtype()));
+}
+
+/// What it takes to compute a node from the nearest values that are certain to be in memory.
+struct Chain {
+  double Operations = 0; ///< for one element
+  double Bytes = 0;      ///< read for all of them
+};
+
+struct Use {
+  unsigned Kernel;
+  unsigned Path; ///< equal for uses at the same index
+  double Count;  ///< of evaluations
+  auto operator<=>(const Use &) const = default;
+};
+
+class SeedChooser {
+public:
+  SeedChooser(const Graph &G, const TargetInfo &Target)
+      : G(G), Target(Target), Uses(G.Nodes.size()), Seeds(G.Nodes.size()) {}
+
+  std::vector<bool> run() {
+    for (const auto &N : G.Nodes)
+      Chains.push_back(chainOf(*N));
+    for (const Output &Out : G.Outputs)
+      Seeds[Out.Value->Id] = true;
+    for (const Node *Effect : G.Effects)
+      Seeds[Effect->Id] = true;
+    for (const auto &N : llvm::reverse(G.Nodes))
+      if (!isLeaf(*N))
+        visit(*N);
+    return std::move(Seeds);
+  }
+
+private:
+  struct Kernel {
+    size_t Nodes = 0;
+    llvm::SmallDenseSet<const Node *, 8> Operands;
+  };
+
+  Chain chainOf(const Node &N) const {
+    constexpr double LoadOperations = 4;
+    if (isLeaf(N) || isAlwaysStored(N))
+      return {LoadOperations, bytesOf(N)};
+    Chain Sum{N.Kind == Op::Elementwise ? double(infoOf(N.get<Fn>()).Cost) : !isView(N), 0};
+    for (auto [I, X] : llvm::enumerate(N.Operands))
+      if (!llvm::is_contained(llvm::ArrayRef(N.Operands).take_front(I), X)) {
+        Sum.Operations += Chains[X->Id].Operations;
+        Sum.Bytes += Chains[X->Id].Bytes * std::min(1.0, countOf(N) / std::max(countOf(*X), 1.0));
+      }
+    // Shared operands are counted once for each way to them, which must not run away.
+    return {std::min(Sum.Operations, 2 * MostRepeatedOperations),
+            std::min(Sum.Bytes, 8 * bytesOf(N))};
+  }
+
+  bool worthStoring(const Node &N, llvm::ArrayRef<Use> All) const {
+    double Evaluations = 0, Kernels = 0;
+    for (auto [I, U] : llvm::enumerate(All)) {
+      Evaluations += U.Count;
+      Kernels += I == 0 || All[I - 1].Kernel != U.Kernel;
+    }
+    double Repeats = Evaluations - countOf(N);
+    if (Repeats <= 0 || onlyMovesData(N))
+      return false;
+    const Chain &C = Chains[N.Id];
+    double Again = Repeats * C.Operations / Target.OperationsPerMicrosecond +
+                   (Kernels - 1) * C.Bytes / Target.BytesPerMicrosecond;
+    double Once = Target.LaunchTime / 2 + (1 + Kernels) * bytesOf(N) / Target.BytesPerMicrosecond;
+    return Again > Once || C.Operations > MostRepeatedOperations;
+  }
+
+  bool overflows(const Node &N, llvm::ArrayRef<Use> All) const {
+    // Storing an outer product can take far more memory than its operands, so it is a last resort.
+    bool Expands = 8 * Chains[N.Id].Bytes < bytesOf(N);
+    return !isView(N) && llvm::any_of(All, [&](const Use &U) {
+      const Kernel &K = Kernels[U.Kernel];
+      size_t Operands = K.Operands.size() - 1 + llvm::count_if(N.Operands, [&](const Node *X) {
+                          return !isFree(*X) && !K.Operands.contains(X);
+                        });
+      return K.Nodes + All.size() > MostNodes * (Expands ? 2 : 1) ||
+             Operands > (Expands ? MostBuffers - 1 : MostOperands);
+    });
+  }
+
+  void visit(const Node &N) {
+    llvm::SmallVector<Use, 2> All = std::move(Uses[N.Id]);
+    llvm::sort(All);
+    All.erase(llvm::unique(All), All.end());
+    if (isAlwaysStored(N) || (!isFree(N) && (worthStoring(N, All) || overflows(N, All))))
+      Seeds[N.Id] = true;
+    if (Seeds[N.Id]) {
+      All = {{unsigned(Kernels.size()), 0, countOf(isAlwaysStored(N) ? *N.Operands[0] : N)}};
+      Kernels.emplace_back();
+    }
+    for (const Use &U : All) {
+      Kernel &K = Kernels[U.Kernel];
+      ++K.Nodes;
+      K.Operands.erase(&N);
+      for (auto [I, X] : llvm::enumerate(N.Operands)) {
+        if (isFree(*X))
+          continue;
+        K.Operands.insert(X);
+        if (!isLeaf(*X))
+          Uses[X->Id].push_back(I == 0 ? through(N, U) : U);
+      }
+    }
+  }
+
+  /// How a use of the node uses its first operand.
+  Use through(const Node &N, Use U) {
+    if (N.Kind == Op::View || N.Kind == Op::Place)
+      U.Path = Paths.try_emplace({U.Path, N.Id}, Paths.size() + 1).first->second;
+    if (N.Kind == Op::Place)
+      U.Count *= std::min(1.0, countOf(*N.Operands[0]) / std::max(countOf(N), 1.0));
+    return U;
+  }
+
+  const Graph &G;
+  const TargetInfo &Target;
+  std::vector<Chain> Chains;
+  std::vector<llvm::SmallVector<Use, 2>> Uses;
+  std::vector<Kernel> Kernels;
+  llvm::DenseMap<std::pair<unsigned, unsigned>, unsigned> Paths;
+  std::vector<bool> Seeds;
+};
+
+} // namespace
+
+std::vector<bool> chooseSeeds(const Graph &G, const TargetInfo &Target) {
+  return SeedChooser(G, Target).run();
+}
+
+} // namespace clinker

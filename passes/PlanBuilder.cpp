@@ -1,0 +1,220 @@
+#include "passes/PlanBuilder.h"
+
+#include "compiler/schedule/Cost.h"
+#include "passes/PlanMemory.h"
+
+#include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/StringExtras.h"
+
+#include <fmt/core.h>
+
+namespace clinker {
+namespace {
+
+using format::ArgumentKind;
+
+/// The least CL_DEVICE_MAX_PARAMETER_SIZE that a device may have.
+constexpr size_t MostArgumentBytes = 1024;
+
+bool expected(const Stage &S) {
+  return llvm::all_of(S.When, [](Expr Guard) { return estimated(Guard) >= 0; });
+}
+
+class PlanBuilder {
+public:
+  PlanBuilder(const Fused &F, PlanContext Context)
+      : F(F), C(Context), Target(C.Library.Helpers.Target) {}
+
+  llvm::Expected<PlanReport> run() {
+    std::vector<const Buffer *> Inputs, Outputs;
+    for (const Node *Input : F.G.Inputs)
+      Inputs.push_back(
+          bind(Input, "in",
+               {Input->get<ParameterKind>() == ParameterKind::tensor ? ArgumentKind::input
+                                                                     : ArgumentKind::scalar,
+                uint32_t(Inputs.size())}));
+    for (const Output &Out : F.G.Outputs)
+      Outputs.push_back(bind(Out.Value, "out", {ArgumentKind::output, uint32_t(Outputs.size())}));
+    for (const auto &N : F.G.Nodes) {
+      if (N->Kind == Op::Constant)
+        bind(N.get(), "const", {ArgumentKind::constant, constantNumber(N->get<Bytes>())});
+      else if (N->Kind == Op::Result)
+        Results[N->Operands[0]].push_back(N.get());
+    }
+    for (const auto &N : F.G.Nodes)
+      if (N->Kind == Op::Kernel)
+        CLINKER_CHECK(addKernel(*N));
+
+    Plan.in_place = planInPlace(Accesses, Inputs, Outputs);
+    placeScratch();
+    for (const std::string &Symbol : C.Entry.symbols)
+      Report.AssumedSizes.emplace_back(Symbol, AssumedSize);
+    C.Entry.plans.push_back(std::move(Plan));
+    return std::move(Report);
+  }
+
+private:
+  const Buffer *bind(const Node *N, llvm::StringRef Role, format::Argument Where) {
+    const Buffer *New = Buffers[N] = bufferFor(*N, Role);
+    Bound[New] = Where;
+    return New;
+  }
+
+  const Buffer *bufferOf(const Node *N) {
+    const Buffer *&Known = Buffers[N];
+    return Known = Known ? Known : bufferFor(*N, "tmp");
+  }
+
+  uint32_t constantNumber(const Bytes &Data) {
+    auto [It, IsNew] =
+        C.Pool.ByAddress.try_emplace({Data.view.data(), Data.view.size()}, C.Pool.Constants.size());
+    if (IsNew)
+      C.Pool.Constants.push_back(Data);
+    return It->second;
+  }
+
+  llvm::Error addKernel(const Node &Kernel) {
+    const Graph &Body = *Kernel.Body;
+    KernelAccesses Own;
+    llvm::SmallVector<Root> Roots;
+    for (const Node *Operand : Kernel.Operands)
+      Own.Reads.push_back(bufferOf(Operand));
+    for (const Node *Result : Results[&Kernel]) {
+      Own.Writes.push_back(bufferOf(Result));
+      Roots.push_back({Body.Outputs[Result->get<unsigned>()].Value, Own.Writes.back()});
+    }
+    for (const Node *Effect : Body.Effects)
+      Roots.push_back({Effect, nullptr});
+    llvm::stable_sort(Roots,
+                      [](const Root &A, const Root &B) { return A.Value->Id < B.Value->Id; });
+    Own.Nests = llvm::cantFail(lowerGroup(
+        Roots, [&](const Node *N) { return N->Kind == Op::Input ? Own.Reads[N->Id] : nullptr; }));
+
+    std::string Name = identifierText(F.G.Name);
+    Name = (Name.empty() ? "graph" : Name) + "_" + identifierText(Roots.back().Value->Name);
+    std::vector<Stage> Stages = planGroup(Own.Nests, Target);
+    for (const Stage &S : Stages)
+      CLINKER_CHECK(addLaunch(S, Name, Kernel.Loc));
+    report(Kernel, Own.Nests, Stages);
+    Accesses.push_back(std::move(Own));
+    return llvm::Error::success();
+  }
+
+  llvm::Error addLaunch(const Stage &S, const std::string &Name, Location Loc) {
+    Evaluator E({C.Library.Helpers, C.Entry.faults}, S.GroupSize, S.WideIndices);
+    S.Emit(E, E.group(S.Groups));
+    EmittedKernel Emitted = E.finish();
+    format::Launch L{.kernel = kernelNumber(Emitted, S, Name),
+                     .when = C.Sizes.allHold(S.When),
+                     .groups = {C.Sizes.of(S.Groups), C.Sizes.of(1), C.Sizes.of(1)},
+                     .group_size = {S.GroupSize, 1, 1}};
+    size_t Bytes = 0;
+    std::vector<const Buffer *> &Scratch = ScratchUses.emplace_back();
+    for (const KernelParameter &P : Emitted.Parameters) {
+      Bytes += P.K == KernelParameter::Memory || P.K == KernelParameter::Faults || P.Wide ? 8 : 4;
+      L.arguments.push_back(argumentOf(P));
+      if (L.arguments.back().kind == ArgumentKind::scratch)
+        Scratch.push_back(P.Of);
+    }
+    if (Bytes > MostArgumentBytes)
+      return errorAt(Loc, "this needs too many different run-time sizes for one kernel; "
+                          "fix some of them with -D");
+    Plan.launches.push_back(std::move(L));
+    return llvm::Error::success();
+  }
+
+  format::Argument argumentOf(const KernelParameter &P) {
+    ArgumentKind Size = P.Wide ? ArgumentKind::size64 : ArgumentKind::size32;
+    switch (P.K) {
+    case KernelParameter::Memory:
+      return Bound.contains(P.Of) ? Bound[P.Of] : format::Argument{ArgumentKind::scratch};
+    case KernelParameter::Faults:
+      return {ArgumentKind::faults};
+    case KernelParameter::Size:
+      return {Size, C.Sizes.of(P.Value)};
+    case KernelParameter::Multiplier:
+      return {Size, C.Sizes.step(format::SizeOp::divide_multiplier, C.Sizes.of(P.Value),
+                                 P.Wide ? 64 : 32)};
+    case KernelParameter::Shift:
+      return {Size, C.Sizes.step(format::SizeOp::divide_shift, C.Sizes.of(P.Value))};
+    }
+    llvm_unreachable("every parameter has an argument");
+  }
+
+  uint32_t kernelNumber(const EmittedKernel &Emitted, const Stage &S, const std::string &Stem) {
+    KernelLibrary &Library = C.Library;
+    auto [It, IsNew] =
+        Library.ByText.try_emplace(Emitted.Attributes + Emitted.Definition, Library.Kernels.size());
+    if (IsNew) {
+      std::string Name = fmt::format("{}_k{}", Stem, Library.NameCounts[Stem]++);
+      std::string Text = fmt::format("// {}{}\nkernel {}\nvoid {}{}", S.Description,
+                                     S.WideIndices ? ", 64-bit indices" : "", Emitted.Attributes,
+                                     Name, Emitted.Definition);
+      Library.Kernels.push_back(
+          {Name, Text, {Emitted.Helpers.begin(), Emitted.Helpers.end()}, Emitted.NeedsF64});
+    }
+    return It->second;
+  }
+
+  void placeScratch() {
+    ScratchPlan Scratch = planScratch(ScratchUses);
+    for (auto [L, Uses] : llvm::zip_equal(Plan.launches, ScratchUses)) {
+      auto Next = Uses.begin();
+      for (format::Argument &A : L.arguments)
+        if (A.kind == ArgumentKind::scratch)
+          A.index = Scratch.SlotOf[*Next++];
+    }
+    for (const Index &Tenants : Scratch.Slots) {
+      Plan.scratch.push_back(C.Sizes.largest(Tenants));
+      Report.ScratchBytes += estimated(*std::ranges::max_element(Tenants, {}, estimated));
+    }
+  }
+
+  void report(const Node &Kernel, const Group &Nests, llvm::ArrayRef<Stage> Stages) {
+    KernelReport K{.Boundaries = F.Boundaries[Report.Kernels.size()]};
+    std::vector<std::string> Descriptions;
+    for (auto [I, S] : llvm::enumerate(Stages)) {
+      K.Variants += I == 0 || S.When != Stages[I - 1].When;
+      if (!expected(S))
+        continue;
+      Descriptions.push_back(S.Description);
+      if (K.Launches++ == 0)
+        K.Name = C.Library.Kernels[Plan.launches.end()[I - Stages.size()].kernel].name;
+    }
+    K.Schedule = Descriptions.empty() ? "nothing to do" : llvm::join(Descriptions, "; then ");
+    for (const auto &N : Kernel.Body->Nodes)
+      if (N->Loc && N->Kind != Op::Splat && llvm::none_of(K.Lines, [&](Location Seen) {
+            return Seen.File == N->Loc.File && Seen.Line == N->Loc.Line;
+          }))
+        K.Lines.push_back(N->Loc);
+    auto Describe = [](const Node *N) {
+      return (N->Name.empty() ? "_" : N->Name) + ": " + N->Type.str();
+    };
+    llvm::append_range(K.Reads, llvm::map_range(Kernel.Operands, Describe));
+    llvm::append_range(K.Writes, llvm::map_range(Results[&Kernel], Describe));
+    Work Done = workOf(Nests);
+    K.Bytes = Done.Bytes;
+    K.Flops = Done.Flops;
+    Report.Launches += K.Launches;
+    Report.Kernels.push_back(std::move(K));
+  }
+
+  const Fused &F;
+  PlanContext C;
+  const TargetInfo &Target;
+  format::Plan Plan;
+  PlanReport Report;
+  llvm::DenseMap<const Node *, const Buffer *> Buffers;
+  llvm::DenseMap<const Buffer *, format::Argument> Bound; ///< all that are not scratch
+  llvm::DenseMap<const Node *, llvm::SmallVector<const Node *>> Results;
+  std::vector<KernelAccesses> Accesses;
+  std::vector<std::vector<const Buffer *>> ScratchUses;
+};
+
+} // namespace
+
+llvm::Expected<PlanReport> buildPlan(const Fused &F, PlanContext Context) {
+  return PlanBuilder(F, Context).run();
+}
+
+} // namespace clinker

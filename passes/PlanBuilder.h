@@ -1,0 +1,37 @@
+// Turns one fused graph into a launch plan and the kernels that it names, for one target.
+#pragma once
+
+#include "compiler/codegen/Helpers.h"
+#include "passes/Fusion.h"
+#include "passes/Lowering.h"
+#include "passes/SizeProgram.h"
+
+namespace clinker {
+
+/// The kernels of one target. Those with the same text are one, whichever entry asked for them.
+struct KernelLibrary {
+  explicit KernelLibrary(const TargetInfo &Target) : Helpers(Target) {}
+
+  HelperLibrary Helpers;
+  std::vector<format::Kernel> Kernels;
+  llvm::StringMap<uint32_t> ByText;
+  llvm::StringMap<unsigned> NameCounts;
+};
+
+/// The constants of a module. The same bytes are there once.
+struct ConstantPool {
+  std::vector<Bytes> Constants;
+  std::map<std::pair<const std::byte *, size_t>, uint32_t> ByAddress;
+};
+
+struct PlanContext {
+  format::Entry &Entry;
+  SizeProgram &Sizes;
+  KernelLibrary &Library;
+  ConstantPool &Pool;
+};
+
+/// Appends the plan to the entry.
+llvm::Expected<PlanReport> buildPlan(const Fused &F, PlanContext Context);
+
+} // namespace clinker

@@ -1,0 +1,66 @@
+#include "passes/PlanMemory.h"
+
+#include "compiler/schedule/Cost.h"
+
+#include <map>
+
+namespace clinker {
+
+ScratchPlan planScratch(llvm::ArrayRef<std::vector<const Buffer *>> Uses) {
+  llvm::DenseMap<const Buffer *, size_t> LastUse;
+  for (auto [Step, Buffers] : llvm::enumerate(Uses))
+    for (const Buffer *B : Buffers)
+      LastUse[B] = Step;
+
+  ScratchPlan Plan;
+  std::vector<double> Capacity;
+  std::multimap<double, unsigned> Free;
+  for (auto [Step, Buffers] : llvm::enumerate(Uses)) {
+    for (const Buffer *B : Buffers) {
+      if (Plan.SlotOf.contains(B))
+        continue;
+      Expr Bytes = B->Count * int64_t(size_of(B->Type));
+      if (Free.empty()) {
+        Free.emplace(0, Capacity.size());
+        Capacity.push_back(0);
+        Plan.Slots.emplace_back();
+      }
+      // The smallest free slot that is large enough, or else the one that has least to grow.
+      auto Chosen = Free.lower_bound(std::min(estimated(Bytes), Free.rbegin()->first));
+      unsigned Slot = Plan.SlotOf[B] = Chosen->second;
+      Free.erase(Chosen);
+      Capacity[Slot] = std::max(Capacity[Slot], estimated(Bytes));
+      if (!llvm::is_contained(Plan.Slots[Slot], Bytes))
+        Plan.Slots[Slot].push_back(Bytes);
+    }
+    for (const Buffer *B : Buffers)
+      if (LastUse[B] == Step)
+        Free.emplace(Capacity[Plan.SlotOf[B]], Plan.SlotOf[B]);
+  }
+  return Plan;
+}
+
+std::vector<format::InPlace> planInPlace(llvm::ArrayRef<KernelAccesses> Kernels,
+                                         llvm::ArrayRef<const Buffer *> Inputs,
+                                         llvm::ArrayRef<const Buffer *> Outputs) {
+  llvm::DenseMap<const Buffer *, size_t> Last;
+  for (auto [Number, K] : llvm::enumerate(Kernels))
+    for (const Buffer *B : llvm::concat<const Buffer *const>(K.Reads, K.Writes))
+      if (llvm::is_contained(K.Writes, B) || llvm::is_contained(Inputs, B))
+        Last[B] = Number + 1;
+
+  std::vector<format::InPlace> Pairs;
+  for (auto [O, Output] : llvm::enumerate(Outputs))
+    for (auto [I, Input] : llvm::enumerate(Inputs)) {
+      if (Input->Where != Space::Global || Input->Type != Output->Type ||
+          Input->Count != Output->Count)
+        continue;
+      size_t Read = Last.lookup(Input), Written = Last.lookup(Output);
+      if (Read < Written ||
+          (Read == Written && mayOverwrite(Kernels[Read - 1].Nests, Input, Output)))
+        Pairs.push_back({uint32_t(I), uint32_t(O)});
+    }
+  return Pairs;
+}
+
+} // namespace clinker
