@@ -34,3 +34,5 @@ clinker_compiler_library(clinker_ir ir clinker_support)
 clinker_compiler_library(clinker_codegen codegen clinker_ir)
 clinker_embed(clinker_codegen helperTemplates templates *.cl)
 clinker_compiler_library(clinker_schedule schedule clinker_codegen)
+# libstdc++ 12 warns about its own stable_sort when Clang compiles it.
+target_compile_options(clinker_codegen PUBLIC -Wno-deprecated-declarations)

@@ -34,6 +34,11 @@ static std::string declarationOf(const KernelParameter &P) {
   return fmt::format("global {}{} *{}", P.Written ? "" : "const ", memoryType(P.Of->Type), P.Name);
 }
 
+static std::string arrayDeclaration(DType Type, const std::string &Name, int64_t Count) {
+  return fmt::format("{} {}[{}] __attribute__((aligned({})));", memoryType(Type), Name,
+                     std::max<int64_t>(Count, 1), format::buffer_alignment);
+}
+
 EmittedKernel KernelText::finish() {
   llvm::stable_sort(Parameters, [](const KernelParameter &A, const KernelParameter &B) {
     return std::pair(A.K != KernelParameter::Memory, A.Written) <
@@ -136,11 +141,6 @@ void KernelText::barrier(bool Global) {
     line(Global ? "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);"
                 : "barrier(CLK_LOCAL_MEM_FENCE);");
   forgetChanging();
-}
-
-static std::string arrayDeclaration(DType Type, const std::string &Name, int64_t Count) {
-  return fmt::format("{} {}[{}] __attribute__((aligned({})));", memoryType(Type), Name,
-                     std::max<int64_t>(Count, 1), format::buffer_alignment);
 }
 
 const Buffer *KernelText::privateArray(llvm::StringRef Name, DType Type, int64_t Count) {

@@ -106,7 +106,7 @@ public:
         if (reductionsIn(S.Value).empty())
           Plain.push_back(R);
         else
-          CLINKER_CHECK(addReducing(R, S));
+          CLINKER_CHECK(addReducing(S));
       }
       for (const Root &R : Plain)
         CLINKER_CHECK(addPlain(R));
@@ -172,7 +172,7 @@ private:
     return Crossed ? &*Result.Across : nullptr;
   }
 
-  llvm::Error addReducing(const Root &R, const Store &Flat) {
+  llvm::Error addReducing(const Store &Flat) {
     const Node *Reduction = Values.Origins.lookup(reductionsIn(Flat.Value).back());
     Nest *Into = nestOf(Reduction);
     if (!Into)

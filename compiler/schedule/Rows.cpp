@@ -13,7 +13,7 @@ double putContiguousAxisLast(Index &Axes, llvm::ArrayRef<const Term *> Accesses)
   if (Axes.empty())
     return HUGE_VAL;
   auto Scattered = [&](Expr Axis) { return scatteredBytes(Accesses, Axis); };
-  auto Best = std::ranges::min_element(llvm::reverse(Axes), {}, Scattered).base() - 1;
+  auto Best = std::ranges::min_element(Axes.rbegin(), Axes.rend(), {}, Scattered).base() - 1;
   std::rotate(Best, Best + 1, Axes.end());
   return Scattered(Axes.back());
 }

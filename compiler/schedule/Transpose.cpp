@@ -123,13 +123,14 @@ void planTranspose(Planner &P, const Nest &N) {
   auto Bytes = [&] {
     int64_t Sum = 0;
     for (const Term *T : Best.Turned)
-      Sum += Best.Side * (Best.Side + 1) * int64_t(size_of(T->Type));
+      Sum += Best.Side * (Best.Side + 1) * int64_t(size_of(T->Type)) +
+             int64_t(format::buffer_alignment);
     return Sum;
   };
   Best.Side = 64;
   if (Bytes() > P.Target.LocalBytes || estimated(min(Extents[0], Extents[1])) <= 32)
     Best.Side = 32;
-  while (Bytes() > P.Target.LocalBytes - Best.Turned.size() * format::buffer_alignment)
+  while (Bytes() > P.Target.LocalBytes)
     Best.Turned.pop_back();
 
   auto Add = [&](const Planner &To, unsigned Lanes) {

@@ -3,6 +3,7 @@
 #include "compiler/ir/Parser.h"
 #include "compiler/ir/Printer.h"
 #include "compiler/ir/Verifier.h"
+#include "passes/Fusion.h"
 #include "passes/Passes.h"
 
 #include "llvm/Support/CommandLine.h"
@@ -32,6 +33,11 @@ public:
   cl::OptionCategory Category{"Options"};
   cl::opt<std::string> Path{cl::Positional, cl::Required, cl::cat(Category),
                             cl::desc("<file.ir, file.clk, or - for IR on standard input>")};
+  cl::opt<format::Target> FuseFor{
+      "fuse", cl::cat(Category), cl::desc("After the passes, group the nodes into kernels"),
+      cl::values(clEnumValN(format::Target::generic, "generic", "for any GPU"),
+                 clEnumValN(format::Target::nvidia, "nvidia", "for an NVIDIA GPU"),
+                 clEnumValN(format::Target::cpu, "cpu", "for a CPU"))};
   cl::opt<bool> ShowLocations{"locations", cl::cat(Category), cl::desc("Print source locations")};
   std::vector<Step> Steps; ///< in the order of the command line
 
@@ -66,6 +72,10 @@ llvm::Error run(const Options &Given) {
       if (llvm::Error Broken = verify(G))
         return llvm::joinErrors(std::move(Broken),
                                 errorAt({}, "internal: " + S.Name.str() + " broke the graph"));
+    }
+    if (Given.FuseFor.getNumOccurrences() > 0) {
+      G = fuse(G, infoOf(Given.FuseFor)).G;
+      CLINKER_CHECK(verify(G));
     }
   }
   print(llvm::outs(), P, Given.ShowLocations ? Locations::Show : Locations::Hide);
