@@ -11,7 +11,7 @@ endfunction()
 # Defines `std::span<const EmbeddedFile> function()` in a target: the files below a folder, given
 # from the repository's root, that match a pattern.
 function(clinker_embed target function folder pattern)
-  set(folder "${PROJECT_SOURCE_DIR}/${folder}")
+  cmake_path(ABSOLUTE_PATH folder BASE_DIRECTORY "${PROJECT_SOURCE_DIR}")
   file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE "${folder}" "${folder}/${pattern}")
   list(TRANSFORM files PREPEND "${folder}/" OUTPUT_VARIABLE paths)
   set(script "${PROJECT_SOURCE_DIR}/compiler/support/Embed.cmake")
@@ -36,3 +36,10 @@ clinker_embed(clinker_codegen helperTemplates templates *.cl)
 clinker_compiler_library(clinker_schedule schedule clinker_codegen)
 # libstdc++ 12 warns about its own stable_sort when Clang compiles it.
 target_compile_options(clinker_codegen PUBLIC -Wno-deprecated-declarations)
+
+find_library(CLINKER_CLANG_LIBRARY clang-cpp PATHS "${LLVM_LIBRARY_DIR}" NO_DEFAULT_PATH REQUIRED)
+find_package(Threads REQUIRED)
+clinker_compiler_library(clinker_check check "${CLINKER_CLANG_LIBRARY}" clinker_support
+                         clinker_format Threads::Threads)
+clinker_embed(clinker_check clangHeaders "${LLVM_LIBRARY_DIR}/clang/${LLVM_VERSION_MAJOR}/include"
+              opencl-c-base.h)

@@ -1,0 +1,6 @@
+find_package(CLI11 REQUIRED)
+
+add_executable(clinker EXCLUDE_FROM_ALL Compile.cpp Explain.cpp Main.cpp Runner.cpp)
+target_compile_definitions(clinker PRIVATE CLINKER_VERSION="${PROJECT_VERSION}")
+target_link_libraries(clinker PRIVATE clinker_check clinker_frontend clinker_passes clinker_stub
+                                      CLI11::CLI11)

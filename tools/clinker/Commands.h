@@ -1,0 +1,40 @@
+// What the command line asks for, and the commands that carry it out.
+#pragma once
+
+#include "passes/Lowering.h"
+
+namespace clinker {
+
+struct Request {
+  std::string Model;
+  std::string GraphName;
+  std::vector<std::string> Definitions; ///< each NAME=VALUE
+  std::vector<std::string> IncludeFolders;
+  std::vector<std::string> Targets; ///< valid names; none means all
+  std::string Output;
+  bool Json = false;
+
+  // compile
+  std::string ModuleFile;
+  std::string Depfile;
+  std::string Namespace;
+
+  // run and bench
+  std::string Device;
+  std::vector<std::string> Inputs;
+  bool Profile = false;
+};
+
+struct CompiledModel : Lowered {
+  std::vector<std::string> FilesRead;
+};
+
+/// Takes the model from its source to a module whose code Clang has checked.
+llvm::Expected<CompiledModel> compileModel(const Request &R);
+
+llvm::Error compile(const Request &R);
+llvm::Error explain(Request R);
+/// Has clinker-run carry out `run`, `bench` or `devices`, and gives its exit status.
+llvm::Expected<int> startRunner(llvm::StringRef Command, const Request &R);
+
+} // namespace clinker

@@ -1,0 +1,136 @@
+// `clinker explain`: what each kernel computes and costs, and why it ends where it does.
+
+#include "tools/clinker/Commands.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/JSON.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+namespace clinker {
+
+namespace json = llvm::json;
+
+/// One location for each line, by file and then by number.
+static std::vector<Location> distinctLines(const KernelReport &Kernel) {
+  std::vector<Location> Lines(Kernel.Lines);
+  llvm::erase_if(Lines, [](Location Loc) { return !Loc; });
+  auto Key = [](const Location &Loc) { return std::tie(Loc.File->Path, Loc.Line); };
+  std::ranges::sort(Lines, {}, Key);
+  Lines.erase(std::ranges::unique(Lines, {}, Key).begin(), Lines.end());
+  return Lines;
+}
+
+/// "12 B", "1.5 kB", "268 MB"
+static std::string quantity(double Value, llvm::StringRef Unit) {
+  static constexpr const char *Prefixes[] = {"", "k", "M", "G", "T", "P"};
+  size_t Step = 0;
+  for (; Value >= 999.5 && Step + 1 < std::size(Prefixes); ++Step)
+    Value /= 1000;
+  return fmt::format("{:.3g} {}{}", Value, Prefixes[Step], Unit.str());
+}
+
+static std::string launches(unsigned Count) {
+  return fmt::format("{} {}", Count, Count == 1 ? "launch" : "launches");
+}
+
+static void printKernel(llvm::raw_ostream &OS, const KernelReport &Kernel) {
+  OS << "\n  " << Kernel.Name << ": " << Kernel.Schedule << "\n    " << launches(Kernel.Launches)
+     << ", " << quantity(Kernel.Bytes, "B") << " moved, " << quantity(Kernel.Flops, "FLOP");
+  if (Kernel.Variants > 1)
+    OS << "; the sizes at each call choose among " << Kernel.Variants << " variants";
+  OS << "\n";
+  for (const std::string &Value : Kernel.Reads)
+    OS << "    reads   " << Value << "\n";
+  for (const std::string &Value : Kernel.Writes)
+    OS << "    writes  " << Value << "\n";
+  for (Location Loc : distinctLines(Kernel))
+    OS << "    " << Loc.File->Path << ":" << Loc.Line << ": " << Loc.File->line(Loc.Line).trim()
+       << "\n";
+  for (const std::string &Reason : Kernel.Boundaries)
+    OS << "    ends    " << Reason << "\n";
+}
+
+static void printEntry(llvm::raw_ostream &OS, const format::Entry &Entry, const PlanReport &Plan,
+                       llvm::StringRef Target) {
+  OS << "graph " << Entry.graph;
+  for (const auto &[Name, Type] : Entry.dtype_arguments)
+    OS << ", " << Name << "=" << name_of(Type);
+  OS << " (" << Target << "): " << launches(Plan.Launches) << ", "
+     << quantity(Plan.ScratchBytes, "B") << " of scratch\n";
+  for (const auto &[Name, Size] : Plan.AssumedSizes)
+    OS << "  " << Name << " is a run-time size; the figures assume " << Size << "\n";
+  for (const KernelReport &Kernel : Plan.Kernels)
+    printKernel(OS, Kernel);
+}
+
+/// Paths and comments need not be UTF-8, but JSON must.
+static std::string jsonText(llvm::StringRef Text) {
+  return json::isUTF8(Text) ? Text.str() : json::fixUTF8(Text);
+}
+
+static json::Array jsonTexts(llvm::ArrayRef<std::string> Texts) {
+  return json::Array(llvm::map_range(Texts, jsonText));
+}
+
+static json::Value kernelJson(const KernelReport &Kernel) {
+  json::Array Lines;
+  for (Location Loc : distinctLines(Kernel))
+    Lines.push_back(json::Object{{"file", jsonText(Loc.File->Path)}, {"line", Loc.Line}});
+  return json::Object{
+      {"name", jsonText(Kernel.Name)},     {"schedule", Kernel.Schedule},
+      {"launches", Kernel.Launches},       {"variants", Kernel.Variants},
+      {"bytes", std::round(Kernel.Bytes)}, {"flops", std::round(Kernel.Flops)},
+      {"reads", jsonTexts(Kernel.Reads)},  {"writes", jsonTexts(Kernel.Writes)},
+      {"lines", std::move(Lines)},         {"boundaries", jsonTexts(Kernel.Boundaries)}};
+}
+
+static json::Object entryJson(const format::Entry &Entry, const PlanReport &Plan) {
+  json::Object DTypes, Sizes;
+  for (const auto &[Name, Type] : Entry.dtype_arguments)
+    DTypes[jsonText(Name)] = std::string(name_of(Type));
+  for (const auto &[Name, Size] : Plan.AssumedSizes)
+    Sizes[jsonText(Name)] = Size;
+  return json::Object{{"graph", jsonText(Entry.graph)},
+                      {"dtypes", std::move(DTypes)},
+                      {"assumed_sizes", std::move(Sizes)},
+                      {"launches", Plan.Launches},
+                      {"scratch_bytes", std::round(Plan.ScratchBytes)},
+                      {"kernels", json::Array(llvm::map_range(Plan.Kernels, kernelJson))}};
+}
+
+static json::Object modelJson(const Lowered &Model, const std::string &Target) {
+  json::Array Graphs;
+  unsigned Launches = 0;
+  double ScratchBytes = 0;
+  for (auto [Entry, Plans] : llvm::zip_equal(Model.Module.entries, Model.Reports)) {
+    Graphs.push_back(entryJson(Entry, Plans.front()));
+    Launches = std::max(Launches, Plans.front().Launches);
+    ScratchBytes = std::max(ScratchBytes, Plans.front().ScratchBytes);
+  }
+  return json::Object{{"target", Target},
+                      {"launches", Launches},
+                      {"scratch_bytes", std::round(ScratchBytes)},
+                      {"graphs", std::move(Graphs)}};
+}
+
+llvm::Error explain(Request R) {
+  if (R.Targets.empty())
+    R.Targets = {"generic"};
+  CLINKER_TRY(CompiledModel Model, compileModel(R));
+  llvm::raw_ostream &OS = llvm::outs();
+  if (R.Json) {
+    json::OStream(OS, 2).value(modelJson(Model, R.Targets.front()));
+    OS << "\n";
+    return llvm::Error::success();
+  }
+  llvm::ListSeparator Gap("\n");
+  for (auto [Entry, Plans] : llvm::zip_equal(Model.Module.entries, Model.Reports))
+    printEntry(OS << Gap, Entry, Plans.front(), R.Targets.front());
+  return llvm::Error::success();
+}
+
+} // namespace clinker

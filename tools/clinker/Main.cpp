@@ -1,0 +1,131 @@
+// clinker: reads the command line, and reports errors.
+
+#include "tools/clinker/Commands.h"
+
+#include "runtime/format/error.h"
+
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/PrettyStackTrace.h"
+
+#include <CLI/CLI.hpp>
+
+namespace clinker {
+namespace {
+
+/// An option that is given once for each of its values, so that it never takes the model's name.
+CLI::Option *addRepeated(CLI::App &Command, const char *Name, std::vector<std::string> &Values,
+                         const char *Form, const char *Help) {
+  return Command.add_option(Name, Values, Help)->type_name(Form)->allow_extra_args(false);
+}
+
+CLI::App &addModelCommand(CLI::App &App, Request &R, const char *Name, const char *Summary,
+                          const std::string &Examples) {
+  CLI::App &Command = *App.add_subcommand(Name, Summary)->footer("Examples:\n" + Examples);
+  Command.add_option("MODEL", R.Model, "The model's file")->required()->type_name("");
+  Command.add_option("--graph", R.GraphName, "The graph, where the file has several")
+      ->type_name("NAME");
+  addRepeated(Command, "-D", R.Definitions, "NAME=VALUE", "Fix a size, or a dtype parameter");
+  addRepeated(Command, "-I", R.IncludeFolders, "DIR", "Also search this folder for imports");
+  addRepeated(Command, "--target", R.Targets, "TARGET", "generic, nvidia or cpu")
+      ->delimiter(',')
+      ->check(CLI::IsMember(format::target_names).description(""));
+  Command.add_option("--device", R.Device, "Run on the device whose name has this text")
+      ->type_name("TEXT");
+  return Command;
+}
+
+void addCompile(CLI::App &App, Request &R) {
+  CLI::App &Command =
+      addModelCommand(App, R, "compile", "Write a stub and its OpenCL kernels; needs no device",
+                      "  clinker compile gate.clk -o generated\n"
+                      "  clinker compile gate.clk -o generated -D N=128 --target generic,cpu");
+  Command.add_option("-o", R.Output, "The folder to write to")->type_name("DIR");
+  Command.add_option("--module", R.ModuleFile, "Write a module for clinker-run")->type_name("FILE");
+  Command.add_option("--depfile", R.Depfile, "List the files that were read, for Make or Ninja")
+      ->type_name("FILE");
+  Command.add_option("--namespace", R.Namespace, "In place of clinker::models::NAME")
+      ->type_name("NS");
+  Command.get_option("--device")->group(""); // accepted by all commands, though this needs none
+}
+
+void addInputs(CLI::App &Command, Request &R) {
+  addRepeated(Command, "--input", R.Inputs, "NAME=VALUE",
+              "A number or a tensor file; or just a file of named tensors");
+}
+
+void addRun(CLI::App &App, Request &R) {
+  CLI::App &Command =
+      addModelCommand(App, R, "run", "Run a graph once",
+                      "  clinker run gate.clk --input x=x.npy --input p=0.5 -o out.npz");
+  addInputs(Command, R);
+  Command.add_option("-o", R.Output, "Save the results here, and do not print them")
+      ->type_name("FILE");
+}
+
+void addBench(CLI::App &App, Request &R) {
+  CLI::App &Command = addModelCommand(App, R, "bench", "Time a graph, on random or given inputs",
+                                      "  clinker bench gate.clk -D N=8192 -D T=f16 --json");
+  addInputs(Command, R);
+  Command.add_flag("--json", R.Json, "Print JSON");
+  Command.add_flag("--profile", R.Profile, "Time each kernel too");
+}
+
+void addExplain(CLI::App &App, Request &R) {
+  CLI::App &Command =
+      addModelCommand(App, R, "explain", "Show each kernel, and why it ends where it does",
+                      "  clinker explain gate.clk -D N=8192 --target nvidia");
+  Command.add_flag("--json", R.Json, "Print JSON");
+  Command.get_option("--device")->group("");
+}
+
+llvm::Expected<int> carryOut(const std::string &Command, const Request &R) {
+  if (Command != "compile" && R.Targets.size() > 1)
+    return errorAt({}, Command + " takes one --target");
+  try {
+    if (Command != "compile" && Command != "explain")
+      return startRunner(Command, R);
+    CLINKER_CHECK(Command == "compile" ? compile(R) : explain(R));
+    return 0;
+  } catch (const format::Error &Failure) {
+    return errorAt({}, Failure.what());
+  }
+}
+
+llvm::Expected<int> run(int Count, char **Arguments) {
+  Request R;
+  CLI::App App("Compiles tensor graphs to fused OpenCL kernels.", "clinker");
+  App.set_version_flag("--version", "clinker " CLINKER_VERSION);
+  App.require_subcommand(0, 1);
+  addCompile(App, R);
+  addRun(App, R);
+  addBench(App, R);
+  addExplain(App, R);
+  App.add_subcommand("devices", "List the OpenCL devices");
+  App.footer("Examples:\n"
+             "  clinker compile gate.clk -o generated\n"
+             "  clinker run gate.clk --input x=x.npy --input p=0.5 -o out.npz\n"
+             "  clinker explain --help");
+  try {
+    App.parse(Count, Arguments);
+  } catch (const CLI::Success &Done) {
+    return App.exit(Done);
+  } catch (const CLI::ParseError &Failure) {
+    return errorAt({}, std::string(Failure.what()) + "; see --help");
+  }
+  if (App.get_subcommands().empty())
+    return errorAt({}, "name a command\n\n" + App.help());
+  return carryOut(App.get_subcommands().front()->get_name(), R);
+}
+
+} // namespace
+} // namespace clinker
+
+int main(int Count, char **Arguments) {
+  llvm::InitLLVM Init(Count, Arguments);
+  llvm::setBugReportMsg("This is a fault in Clinker. Please report it with the model.\n");
+  llvm::Expected<int> Status = clinker::run(Count, Arguments);
+  if (Status)
+    return *Status;
+  llvm::logAllUnhandledErrors(Status.takeError(), llvm::errs());
+  return 1;
+}

@@ -1,0 +1,75 @@
+// `clinker run`, `bench` and `devices`. Clang's libraries and an OpenCL driver cannot share a
+// process, so these hand a temporary module to clinker-run.
+
+#include "tools/clinker/Commands.h"
+
+#include "runtime/format/module_file.h"
+
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FileUtilities.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/Program.h"
+#include "llvm/Support/Signals.h"
+
+namespace clinker {
+
+namespace sys = llvm::sys;
+
+static llvm::Expected<int> execute(llvm::ArrayRef<std::string> Arguments) {
+  llvm::SmallString<128> Runner(sys::fs::getMainExecutable("clinker", nullptr));
+  sys::path::remove_filename(Runner);
+  sys::path::append(Runner, "clinker-run");
+  if (!sys::fs::can_execute(Runner))
+    return errorAt({}, "cannot start " + Runner.str().str() + ": it must be beside clinker");
+  llvm::SmallVector<llvm::StringRef> Words{Runner};
+  Words.append(Arguments.begin(), Arguments.end());
+  std::string Problem;
+  int Status = sys::ExecuteAndWait(Runner, Words, std::nullopt, {}, 0, 0, &Problem);
+  if (Status < 0)
+    return errorAt({}, "clinker-run, or the OpenCL driver in it, stopped: " + Problem);
+  return Status;
+}
+
+/// A size that -D gave is already in the module, while a dtype still names the entry.
+static std::vector<std::string> runnerOptions(const Request &R) {
+  std::vector<std::string> Words;
+  auto Add = [&](const char *Option, const std::string &Value) {
+    if (!Value.empty())
+      Words.insert(Words.end(), {Option, Value});
+  };
+  Add("--graph", R.GraphName);
+  for (const std::string &Definition : R.Definitions)
+    if (dtype_named(llvm::StringRef(Definition).split('=').second))
+      Add("-D", Definition);
+  for (const std::string &Target : R.Targets)
+    Add("--target", Target);
+  Add("--device", R.Device);
+  for (const std::string &Input : R.Inputs)
+    Add("--input", Input);
+  Add("-o", R.Output);
+  if (R.Json)
+    Words.emplace_back("--json");
+  if (R.Profile)
+    Words.emplace_back("--profile");
+  return Words;
+}
+
+llvm::Expected<int> startRunner(llvm::StringRef Command, const Request &R) {
+  std::vector<std::string> Words = runnerOptions(R);
+  llvm::FileRemover Remover;
+  if (Command != "devices") {
+    CLINKER_TRY(CompiledModel Model, compileModel(R));
+    llvm::SmallString<128> Path;
+    if (std::error_code Problem = sys::fs::createTemporaryFile("clinker", "module", Path))
+      return errorAt({}, "cannot make a temporary file: " + Problem.message() +
+                             "; set TMPDIR to a folder that you can write");
+    Remover.setFile(Path);
+    sys::RemoveFileOnSignal(Path);
+    format::save_module(Path.str().str(), Model.Module);
+    Words.insert(Words.begin(), Path.str().str());
+  }
+  Words.insert(Words.begin(), Command.str());
+  return execute(Words);
+}
+
+} // namespace clinker
