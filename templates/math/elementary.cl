@@ -1,0 +1,230 @@
+// The f32 elementary functions of the cpu target. A driver's built-ins are several times slower,
+// and may round differently at each width. These use only operations that IEEE 754 defines, so they
+// give the same bits at every width and on every processor. tools/math/fit.py fits the polynomials.
+//
+// Adding 0x1.8p23 to a float rounds it to an integer n, which is then also in the sum's low bits.
+// With 127 more (0x1.8000fep23), shifting those bits into the exponent gives 2^n.
+
+// @helper exp f32 cpu
+$T clk_exp($T x) {
+  x = x > 89.0f ? 89.0f : x;
+  x = x < -88.0f ? -88.0f : x;
+  // x = n ln 2 + r. With n rounded down, 2^n is 0 or infinite just where the result is.
+  const $T t = fma(x, ($T)1.442695f, ($T)-0.49999997f) + 0x1.8000fep23f;
+  const $T n = t - 0x1.8000fep23f;
+  const $T r = fma(n, ($T)-0x1.efa39ep-25f, fma(n, ($T)-0x1.62e42ep-1f, x));
+  $T p = fma(r, ($T)0.0019467658f, ($T)0.0077968678f);
+  p = fma(r, p, ($T)0.04191104f);
+  p = fma(r, p, ($T)0.1666117f);
+  p = fma(r, p, ($T)0.50000554f);
+  p = fma(r, p, ($T)0.9999998f);
+  return fma(r, p, ($T)1.0f) * as_$T(as_$U(t) << 23);
+}
+
+// @helper expm1 f32 cpu
+$T clk_expm1($T x) {
+  x = x > 89.0f ? 89.0f : x;
+  x = x < -18.0f ? -18.0f : x;
+  // x = n ln 2 + r. The scale is 2^(n - 1), since 2^n may overflow where the result does not.
+  const $T t = fma(x, ($T)1.442695f, ($T)0x1.8000fcp23f);
+  const $T n = t - 0x1.8000fcp23f, scale = as_$T(as_$U(t) << 23);
+  const $T r = fma(n, ($T)-0x1.efa39ep-25f, fma(n, ($T)-0x1.62e42ep-1f, x));
+  $T p = fma(r, ($T)0.0013870727f, ($T)0.008366277f);
+  p = fma(r, p, ($T)0.041667435f);
+  p = fma(r, p, ($T)0.16666546f);
+  p = fma(r, p, ($T)0.49999997f);
+  const $T result = 2.0f * fma(scale, fma(r * r, p, r), scale - 0.5f);
+  return fabs(x) < 0x1p-25f ? x : result;
+}
+
+// @helper clip_to_one f32 cpu
+$T clk_clip_to_one($T x) {
+  x = x > 1.0f ? 1.0f : x;
+  return x < -1.0f ? -1.0f : x;
+}
+
+// @helper tanh f32 cpu
+// Past the bound on z the quotient grows with x, and so is clipped to exactly 1.
+$T clk_tanh($T x) {
+  const $T square = x * x, z = square > 64.0f ? 64.0f : square;
+  $T p = fma(z, ($T)1.5292144e-08f, ($T)2.19389e-05f);
+  p = fma(z, p, ($T)0.0035742999f);
+  p = fma(z, p, ($T)0.13446784f);
+  p = fma(z, p, ($T)1.0f);
+  $T q = fma(z, ($T)8.547567e-07f, ($T)0.00034156963f);
+  q = fma(z, q, ($T)0.026174754f);
+  q = fma(z, q, ($T)0.46780112f);
+  q = fma(z, q, ($T)1.0f);
+  return clk_clip_to_one(x * p / q);
+}
+
+// @helper erf f32 cpu
+$T clk_erf($T x) {
+  const $T square = x * x, z = square > 16.0f ? 16.0f : square;
+  $T p = fma(z, ($T)1.8125837e-06f, ($T)0.00028780036f);
+  p = fma(z, p, ($T)0.0043369653f);
+  p = fma(z, p, ($T)0.05450309f);
+  p = fma(z, p, ($T)0.20508555f);
+  p = fma(z, p, ($T)1.1283791f);
+  $T q = fma(z, ($T)3.576969e-05f, ($T)0.0012819627f);
+  q = fma(z, q, ($T)0.016130399f);
+  q = fma(z, q, ($T)0.12000494f);
+  q = fma(z, q, ($T)0.515084f);
+  q = fma(z, q, ($T)1.0f);
+  return clk_clip_to_one(x * p / q);
+}
+
+// @helper split f32 cpu
+// Gives the f of a positive x = 2^exponent (1 + f), where 1 + f is within a factor sqrt(2) of 1.
+$T clk_split($T x, $T *exponent) {
+  const $T normal = x < FLT_MIN ? x * 0x1p23f : x;
+  const $U excess = (as_$U(normal) - 0x3f3504f3u) & 0xff800000u;
+  *exponent = fma(convert_$T(as_$S(excess)), ($T)0x1p-23f, x < FLT_MIN ? ($T)-23.0f : ($T)0.0f);
+  return as_$T(as_$U(normal) - excess) - 1.0f;
+}
+
+// @helper log_mantissa f32 cpu
+// log(1 + f), for the f of that split.
+$T clk_log_mantissa($T x, $T *exponent) {
+  const $T f = clk_split(x, exponent);
+  $T p = fma(f, ($T)-0.0762317f, ($T)0.12914729f);
+  p = fma(f, p, ($T)-0.132475f);
+  p = fma(f, p, ($T)0.14180596f);
+  p = fma(f, p, ($T)-0.1660843f);
+  p = fma(f, p, ($T)0.20002013f);
+  p = fma(f, p, ($T)-0.2500161f);
+  p = fma(f, p, ($T)0.33333325f);
+  p = fma(f, p, ($T)-0.49999988f);
+  return fma(f * f, p, f);
+}
+
+// @helper log_or_limit f32 cpu
+// `result` where x is positive and finite, and otherwise what any logarithm of x is.
+$T clk_log_or_limit($T x, $T result) {
+  const $T limit = x == 0.0f ? ($T)-INFINITY : ($T)NAN;
+  return x > 0.0f ? (x < INFINITY ? result : x) : limit;
+}
+
+// @helper log f32 cpu
+$T clk_log($T x) {
+  $T exponent;
+  const $T rest = clk_log_mantissa(x, &exponent);
+  return clk_log_or_limit(x, fma(exponent, ($T)0.6931472f, rest));
+}
+
+// @helper log2 f32 cpu
+$T clk_log2($T x) {
+  $T exponent;
+  const $T rest = clk_log_mantissa(x, &exponent);
+  return clk_log_or_limit(x, fma(rest, ($T)1.442695f, exponent));
+}
+
+// @helper log1p f32 cpu
+// The logarithm of the rounded sum, corrected for that rounding.
+$T clk_log1p($T x) {
+  const $T sum = x + 1.0f, correction = (x - (sum - 1.0f)) / sum;
+  $T exponent;
+  const $T rest = clk_log_mantissa(sum, &exponent);
+  const $T small = rest + fma(exponent, ($T)0x1.efa39ep-25f, correction);
+  return x == 0.0f ? x : clk_log_or_limit(sum, fma(exponent, ($T)0x1.62e42ep-1f, small));
+}
+
+// @helper log2_in_two f32 cpu
+// log2 of a positive x to about 30 bits, as the sum of the result and `low`.
+$T clk_log2_in_two($T x, $T *low) {
+  // log(1 + f) is 2 atanh(s), where s = f / (2 + f).
+  $T exponent;
+  const $T f = clk_split(x, &exponent), inverse = 1.0f / (f + 2.0f);
+  const $T s = f * inverse, z = s * s, twice = s + s;
+  const $T s_error = fma(-s, f, f - twice) * inverse;
+  $T p = fma(z, ($T)0.29872137f, ($T)0.39977553f);
+  p = fma(z, p, ($T)0.66666776f);
+  const $T tail = fma(s * z, p, s_error * fma(z, ($T)2.0f, ($T)2.0f));
+  const $T head = twice * 1.442695f, head_error = fma(twice, ($T)1.442695f, -head);
+  const $T sum = exponent + head, sum_error = exponent - sum + head;
+  const $T rest = fma(tail, ($T)1.442695f, fma(twice, ($T)1.925963e-08f, head_error + sum_error));
+  const $T high = sum + rest;
+  *low = sum - high + rest;
+  return high;
+}
+
+// @helper exp2_of_sum f32 cpu
+// 2^(high + low). The scale comes in two halves, since 2^n itself may be out of range.
+$T clk_exp2_of_sum($T high, $T low) {
+  const $T n = high + 0x1.8p23f - 0x1.8p23f, r = high - n + low;
+  $T p = fma(r, ($T)0.00015326493f, ($T)0.0013390812f);
+  p = fma(r, p, ($T)0.009618506f);
+  p = fma(r, p, ($T)0.0555036f);
+  p = fma(r, p, ($T)0.24022648f);
+  p = fma(r, p, ($T)0.6931472f);
+  const $T first = fma(n, ($T)0.5f, ($T)0x1.8000fep23f);
+  const $T second = n - (first - 0x1.8000fep23f) + 0x1.8000fep23f;
+  const $T result = fma(r, p, ($T)1.0f) * as_$T(as_$U(first) << 23) * as_$T(as_$U(second) << 23);
+  return high > 160.0f ? ($T)INFINITY : high < -160.0f ? ($T)0.0f : result;
+}
+
+// @helper pow f32 cpu
+$T clk_pow($T x, $T y) {
+  const $T a = fabs(x);
+  $T low;
+  const $T high = clk_log_or_limit(a, clk_log2_in_two(a, &low)), product = y * high;
+  $T result = clk_exp2_of_sum(product, fma(y, low, fma(y, high, -product)));
+  result = y == 0.0f || x == 1.0f || (a == 1.0f && y == y) ? ($T)1.0f : result;
+  // A negative base keeps its sign under an odd power, and has no power that is not whole.
+  const $T signed_result = clk_rint(0.5f * y) == 0.5f * y ? result : copysign(result, x);
+  const $T fractional = x < 0.0f && a < INFINITY ? ($T)NAN : result;
+  return clk_rint(y) == y ? signed_result : fractional;
+}
+
+// @helper built_in_sine f32 cpu
+// A lane at a time, so that the bits are the same at every width.
+__attribute__((noinline)) $T clk_built_in_sine($T x, uint quarters) {
+  union { $T all; float lane[vec_step($T)]; } value = {x};
+#pragma nounroll
+  for (int i = 0; i < vec_step($T); ++i)
+    value.lane[i] = quarters ? cos(value.lane[i]) : sin(value.lane[i]);
+  return value.all;
+}
+
+// @helper sine_of_turned f32 cpu
+// sin(x + quarters pi / 2), where quarters is 0 or 1.
+__attribute__((always_inline)) $T clk_sine_of_turned($T x, uint quarters) {
+  // x = n pi / 2 + r, with 72 bits of pi.
+  const $T t = fma(x, ($T)0.63661975f, ($T)0x1.8p23f), n = t - 0x1.8p23f;
+  $T r = fma(n, ($T)-0x1.921fb4p0f, x);
+  r = fma(n, ($T)-0x1.4442dp-24f, r);
+  r = fma(n, ($T)-0x1.846988p-48f, r);
+  const $T z = r * r;
+  $T odd = fma(z, ($T)-0.00019506796f, ($T)0.008332102f);
+  odd = fma(z, odd, ($T)-0.16666654f);
+  odd = fma(z, odd, ($T)1.0f) * r;
+  $T even = fma(z, ($T)2.4430665e-05f, ($T)-0.0013887301f);
+  even = fma(z, even, ($T)0.041666646f);
+  even = fma(z, even, ($T)-0.5f);
+  even = fma(z, even, ($T)1.0f);
+  const $U quadrant = as_$U(t) + quarters;
+  const $T magnitude = as_$S(quadrant << 31) < 0 ? even : odd;
+  const $T result = as_$T(as_$U(magnitude) ^ (quadrant >> 1 << 31));
+  // 72 bits are too few for a large x. The built-in any() would take a branch for each lane.
+  union { $S all; int lane[vec_step($T)]; } large = {fabs(x) > 0x1p16f};
+  int any_large = 0;
+#pragma unroll
+  for (int i = 0; i < vec_step($T); ++i)
+    any_large |= large.lane[i];
+  if (any_large)
+    return fabs(x) > 0x1p16f ? clk_built_in_sine(x, quarters) : result;
+  return result;
+}
+
+// @helper sin f32 cpu
+__attribute__((always_inline)) $T clk_sin($T x) { return clk_sine_of_turned(x, 0); }
+
+// @helper cos f32 cpu
+__attribute__((always_inline)) $T clk_cos($T x) { return clk_sine_of_turned(x, 1); }
+
+// @helper rint f32 cpu
+// From 2^23 on, every float is an integer.
+$T clk_rint($T x) {
+  const $T a = fabs(x), shift = a < 0x1p23f ? ($T)0x1p23f : ($T)0.0f;
+  return copysign(a + shift - shift, x);
+}
