@@ -43,3 +43,6 @@ clinker_compiler_library(clinker_check check "${CLINKER_CLANG_LIBRARY}" clinker_
                          clinker_format Threads::Threads)
 clinker_embed(clinker_check clangHeaders "${LLVM_LIBRARY_DIR}/clang/${LLVM_VERSION_MAJOR}/include"
               opencl-c-base.h)
+
+clinker_compiler_library(clinker_frontend frontend clinker_ir clinker_tensor_files)
+clinker_embed(clinker_frontend libraryFiles compiler/stdlib "*.clk")

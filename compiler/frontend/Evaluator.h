@@ -1,0 +1,119 @@
+// Runs the user's code and the library's to build one graph. Calls are inlined and compile-time
+// control flow is followed, so only the IR's primitives are left.
+#pragma once
+
+#include "compiler/frontend/Context.h"
+#include "compiler/frontend/Modules.h"
+
+namespace clinker::frontend {
+
+/// The errors of one run, one for each place.
+class Report {
+public:
+  void add(llvm::Error Error);
+  bool empty() const { return Errors.empty(); }
+  bool full() const;
+  llvm::Error take();
+
+private:
+  std::vector<Diagnostic> Errors;
+};
+
+/// The failure of code that reads a Poison. Its cause is in the Report already.
+class FollowOnError : public llvm::ErrorInfo<FollowOnError> {
+public:
+  void log(llvm::raw_ostream &OS) const override { OS << "an earlier statement failed"; }
+  std::error_code convertToErrorCode() const override { return llvm::inconvertibleErrorCode(); }
+  static char ID;
+};
+
+/// The names of one call, or of one comprehension within it.
+struct Scope {
+  const Module *Home;
+  const Scope *Outer = nullptr;
+  llvm::StringMap<Value> Names = {};
+  std::optional<Value> Returned = {};
+
+  const Value *find(llvm::StringRef Name) const;
+};
+
+struct CallArguments {
+  std::vector<Value> Positional;
+  std::vector<std::pair<llvm::StringRef, Value>> Named = {};
+};
+
+/// The sizes that -D has fixed.
+using FixedSizes = llvm::StringMap<int64_t>;
+
+/// The names that a graph's signature makes sizes, each with a place where it stands.
+std::vector<std::pair<llvm::StringRef, Location>> sizeNames(const Function &Graph);
+
+class Evaluator {
+public:
+  Evaluator(Graph &G, Loader &Files, Report &Errors) : C(G, Files), Errors(Errors) {}
+
+  /// Fills the graph in, for its DTypeArguments. A statement that fails goes to the report, and
+  /// those that do not depend on it are still tried.
+  void buildEntry(const Function &Entry, const FixedSizes &Fixed);
+  /// Evaluates each of a file's constants, so that one that no graph uses is checked too.
+  void checkConstants(const Module &File);
+
+private:
+  using Result = llvm::Expected<Value>;
+
+  // Expressions.cpp
+  Result evaluate(const Term &T, Scope &S);
+  Result evaluateByKind(const Term &T, Scope &S);
+  llvm::Expected<std::vector<Value>> evaluateAll(llvm::ArrayRef<Term> Terms, Scope &S);
+  llvm::Expected<bool> decide(const Term &Test, Scope &S);
+  Result unary(const Term &T, Scope &S);
+  Result chain(const Term &T, Scope &S);
+  Result logical(const Value &Left, const Term &Operation, Scope &S);
+  Result binary(const BinaryOperator &Operator, const Value &Left, const Value &Right);
+  Result comprehension(const Term &T, Scope &S);
+  Result member(const Term &T, Scope &S);
+  Result indexed(const Term &T, Scope &S);
+  /// Makes this the place of errors and new nodes, unless it is in the library.
+  void visit(Location Loc, const Scope &S);
+  llvm::Error countStep(const Scope &S);
+
+  // Names.cpp
+  Result lookUp(llvm::StringRef Name, const Scope &S);
+  llvm::Error unknownName(llvm::StringRef Name, const Scope &S) const;
+  Result meaningOf(llvm::StringRef Name, llvm::ArrayRef<const Declaration *> Found);
+  Result constant(const Binding &Constant, const Module &Home);
+  static void label(const Value &V, llvm::StringRef Name, const Scope &S);
+
+  // Statements.cpp
+  llvm::Error execute(llvm::ArrayRef<Statement> Block, Scope &S);
+  llvm::Error execute(const Statement &St, Scope &S);
+  llvm::Error executeFor(const Statement &St, Scope &S);
+  llvm::Error executeAssignment(const Statement &St, Scope &S);
+  llvm::Error assign(const Term &Target, const Value &V, Scope &S);
+  void executeAndRecover(llvm::ArrayRef<Statement> Block, Scope &S);
+
+  // Calls.cpp
+  Result call(const Term &T, Scope &S);
+  Result callBuiltin(const Builtin &Callee, const CallArguments &Given);
+  Result callFunction(const Function &Callee, CallArguments Given);
+  llvm::Error bindArguments(const Function &Callee, CallArguments Given, Scope &Inner);
+  llvm::Error bindByName(const Function &Callee, llvm::StringRef Name, Value V, Scope &Inner);
+
+  // Signatures.cpp
+  llvm::Error declareInputs(const Function &Entry, const FixedSizes &Fixed, Scope &S);
+  llvm::Error declareOutputs(const Function &Entry, Scope &S);
+  llvm::Error matchParameters(const Function &Callee, Scope &Inner);
+  llvm::Error inferFrom(const Binding &Parameter, const Function &Callee, Scope &Inner);
+  llvm::Expected<TensorType> evaluateType(const TypeSyntax &Type, Scope &S);
+  /// The value at the binding's declared type, if it has one.
+  Result conform(const Value &V, const Binding &Declared, Scope &S);
+  llvm::Expected<std::vector<Value>> resultsOf(const Function &Graph, Scope &S);
+
+  Context C;
+  Report &Errors;
+  /// Holds nothing for a constant whose evaluation has begun and not ended.
+  std::map<const Binding *, std::optional<Value>> Constants;
+  unsigned Depth = 0, Steps = 0;
+};
+
+} // namespace clinker::frontend

@@ -1,0 +1,124 @@
+// Chooses the graphs to build and the dtypes to build them at, from the file and the options.
+
+#include "compiler/frontend/Frontend.h"
+
+#include "compiler/frontend/Evaluator.h"
+#include "compiler/frontend/Limits.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Path.h"
+
+namespace clinker {
+namespace {
+
+using namespace frontend;
+using DTypeArguments = decltype(Graph::DTypeArguments);
+
+struct Definitions {
+  FixedSizes Sizes;
+  llvm::StringMap<DType> DTypes;
+};
+
+llvm::Error define(Definitions &Defined, llvm::ArrayRef<const Function *> Graphs,
+                   llvm::StringRef Name, llvm::StringRef Text) {
+  std::vector<llvm::StringRef> Names, DTypeNames;
+  for (const Function *Graph : Graphs) {
+    llvm::append_range(Names, llvm::make_first_range(sizeNames(*Graph)));
+    for (const DTypeParameter &Generic : Graph->DTypes)
+      DTypeNames.push_back(Generic.Name);
+  }
+  bool IsSize = llvm::is_contained(Names, Name), IsDType = llvm::is_contained(DTypeNames, Name);
+  if (std::optional<DType> Type = dtype_named(Text); Type && IsDType) {
+    Defined.DTypes[Name] = *Type;
+    return llvm::Error::success();
+  }
+  if (int64_t Size = 0; IsSize && !Text.getAsInteger(10, Size) && Size >= 0) {
+    Defined.Sizes[Name] = Size;
+    return llvm::Error::success();
+  }
+  llvm::append_range(Names, DTypeNames);
+  std::string Reason =
+      "no graph has a size or a dtype parameter of that name" + suggestion(Name, Names);
+  if (IsSize || IsDType)
+    Reason = IsSize ? "a size is a whole number, 0 or more" : "expected a dtype such as f32";
+  return errorAt({}, fillIn("-D {}={}: {}", {Name, Text, Reason}));
+}
+
+llvm::Expected<std::vector<DTypeArguments>> dtypeChoices(const Function &Entry,
+                                                         const Definitions &Defined) {
+  std::vector<DTypeArguments> All(1);
+  for (const DTypeParameter &Generic : Entry.DTypes) {
+    llvm::ArrayRef<DType> Choices = Generic.Choices;
+    if (auto Fixed = Defined.DTypes.find(Generic.Name); Fixed != Defined.DTypes.end()) {
+      if (!llvm::is_contained(Choices, Fixed->second))
+        return errorAt(Generic.Loc, fillIn("-D {}={} is not among this parameter's dtypes",
+                                           {Generic.Name, Fixed->second}));
+      Choices = Fixed->second;
+    }
+    for (const DTypeArguments &Earlier : std::exchange(All, {}))
+      for (DType Choice : Choices)
+        All.emplace_back(Earlier).emplace_back(Generic.Name, Choice);
+    if (All.size() > limits::DTypeChoices)
+      return errorAt(Generic.Loc,
+                     fillIn("a graph has at most {} choices of dtypes; fix some with -D",
+                            {limits::DTypeChoices}));
+  }
+  return All;
+}
+
+llvm::Error keepNamed(std::vector<const Function *> &Graphs, llvm::StringRef Name,
+                      llvm::StringRef Path) {
+  std::vector<llvm::StringRef> Names;
+  for (const Function *Graph : Graphs)
+    Names.push_back(Graph->Name);
+  llvm::erase_if(Graphs, [&](const Function *Graph) { return Graph->Name != Name; });
+  if (!Graphs.empty())
+    return llvm::Error::success();
+  return errorAt({},
+                 fillIn("{} has no graph '{}'; it has {}", {Path, Name, llvm::join(Names, ", ")}));
+}
+
+llvm::Expected<std::vector<Graph>> buildGraphs(const Module &Root,
+                                               llvm::ArrayRef<const Function *> Entries,
+                                               const Definitions &Defined, Loader &Files) {
+  Report Errors;
+  Graph Scratch;
+  Evaluator(Scratch, Files, Errors).checkConstants(Root);
+  std::vector<Graph> Built;
+  for (const Function *Entry : Entries) {
+    CLINKER_TRY(std::vector<DTypeArguments> Choices, dtypeChoices(*Entry, Defined));
+    for (DTypeArguments &Choice : Choices) {
+      Graph &G = Built.emplace_back(Graph{Entry->Name.str(), Entry->Loc, std::move(Choice)});
+      Evaluator(G, Files, Errors).buildEntry(*Entry, Defined.Sizes);
+      if (!Errors.empty())
+        break;
+    }
+  }
+  CLINKER_CHECK(Errors.take());
+  return Built;
+}
+
+} // namespace
+
+llvm::Expected<FrontendResult> buildProgram(const std::string &Path,
+                                            const FrontendOptions &Options) {
+  Loader Files(Options.IncludeFolders);
+  CLINKER_TRY(const Module *Root, Files.module(Path, {}));
+  std::vector<const Function *> Graphs;
+  for (const Function &F : Root->Files.front().Functions)
+    if (F.IsGraph)
+      Graphs.push_back(&F);
+  if (Graphs.empty())
+    return errorAt({},
+                   Path + " has no graph; declare one as in: graph f(x: f32[N]) -> (y) { y = x }");
+  Definitions Defined;
+  for (const auto &[Name, Text] : Options.Definitions)
+    CLINKER_CHECK(define(Defined, Graphs, Name, Text));
+  if (!Options.GraphName.empty())
+    CLINKER_CHECK(keepNamed(Graphs, Options.GraphName, Path));
+  CLINKER_TRY(std::vector<Graph> Built, buildGraphs(*Root, Graphs, Defined, Files));
+  return FrontendResult{{llvm::sys::path::stem(Path).str(), std::move(Built)},
+                        Files.FilesRead.takeVector()};
+}
+
+} // namespace clinker

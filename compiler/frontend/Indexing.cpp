@@ -1,0 +1,295 @@
+#include "compiler/frontend/Indexing.h"
+
+#include "compiler/frontend/Tensors.h"
+
+namespace clinker::frontend {
+namespace {
+
+/// What one index picks from one axis.
+struct Pick {
+  enum Kind : uint8_t {
+    Range,    ///< Count elements from Start, Step apart
+    Position, ///< the element at Start; the axis goes
+    Lookup,   ///< the elements at the values of Positions
+    NewAxis,
+    Nothing, ///< a `...` that stands for no axes, which still keeps index tensors apart
+  } K;
+  Expr Start = 0, Step = 1, Count = 1;
+  Node *Positions = nullptr;
+
+  bool makesAxis() const { return K == Range || K == NewAxis; }
+  bool isAdvanced() const { return K == Position || K == Lookup; }
+};
+using Picks = llvm::SmallVector<Pick, 4>;
+
+Expr wrapped(Expr Position, Expr Extent) { return Position + Extent * atLeast(-1, Position); }
+
+llvm::Expected<Pick> pickPosition(Context &C, const Value &Given, Expr Extent) {
+  CLINKER_TRY(Expr Position, C.toSize(Given, "an index"));
+  CLINKER_CHECK(C.require(Value::allOf({Position + Extent, Extent - 1 - Position}),
+                          "index {} is out of range for a size of {}", {Position, Extent}));
+  return Pick{Pick::Position, wrapped(Position, Extent)};
+}
+
+/// A bound of a slice, wrapped but not clamped.
+llvm::Expected<Expr> sliceBound(const Context &C, const Value &Given, Expr Extent, Expr Default) {
+  constexpr Integer PastAnySize = Integer(1) << 60;
+  if (Given.is<None>())
+    return Default;
+  if (Given.is<Integer>() && (Given.integer() > PastAnySize || Given.integer() < -PastAnySize))
+    return Given.integer() > 0 ? Extent : Expr(-1);
+  if (Given.tensor())
+    return C.fail("a slice's bound cannot be a tensor, since it decides a shape; declare the "
+                  "parameter as 'size'");
+  CLINKER_TRY(Expr Bound, C.toSize(Given, "a slice's bound"));
+  return wrapped(Bound, Extent);
+}
+
+llvm::Expected<Pick> pickRange(Context &C, const Slice &Given, Expr Extent) {
+  llvm::ArrayRef<Value> Bounds = Given.Bounds->Items;
+  CLINKER_TRY(Expr Step, C.toSize(Bounds[2].is<None>() ? Value(1) : Bounds[2], "a slice's step"));
+  bool Falls = Step != 0 && knownNonNegative(-Step);
+  Expr Stride = Falls ? -Step : Step;
+  CLINKER_CHECK(C.require(Value::allOf({Stride - 1}), "a slice's step cannot be {}", {Step}));
+  CLINKER_TRY(Expr Start, sliceBound(C, Bounds[0], Extent, Falls ? Extent - 1 : 0));
+  CLINKER_TRY(Expr Stop, sliceBound(C, Bounds[1], Extent, Falls ? -1 : Extent));
+  // Each bound is clamped on one side only: past the other the count is 0 anyway.
+  Start = Falls ? min(Start, Extent - 1) : max(Start, 0);
+  Expr Span = Falls ? Start - max(Stop, -1) : min(Stop, Extent) - Start;
+  return Pick{Pick::Range, Start, Step, ceilDiv(max(Span, 0), Stride)};
+}
+
+llvm::Expected<Pick> pickLookup(Context &C, const Value &Given, Expr Extent) {
+  CLINKER_TRY(Node * Positions, checkedPositions(C, Given, Extent, /*Wraps=*/true));
+  return Pick{.K = Pick::Lookup, .Count = Extent, .Positions = Positions};
+}
+
+llvm::Expected<Pick> pick(Context &C, const Value &Given, Expr Extent) {
+  if (Given.is<Slice>())
+    return pickRange(C, Given.as<Slice>(), Extent);
+  return Given.is<Node *, ListRef>() ? pickLookup(C, Given, Extent)
+                                     : pickPosition(C, Given, Extent);
+}
+
+llvm::Expected<Picks> pickAll(Context &C, Node *X, llvm::ArrayRef<Value> Indices) {
+  size_t Named = llvm::count_if(Indices, [](const Value &V) { return !V.is<None, Ellipsis>(); });
+  if (Named > X->Type.rank())
+    return C.fail("{} indices are too many for {}", {Named, X});
+  if (llvm::count_if(Indices, [](const Value &V) { return V.is<Ellipsis>(); }) > 1)
+    return C.fail("a subscript may have only one '...'");
+  Picks Result;
+  llvm::ArrayRef<Expr> Left = X->shape();
+  auto TakeWhole = [&](size_t Count) {
+    for (Expr Extent : Left.take_front(Count))
+      Result.push_back({.K = Pick::Range, .Count = Extent});
+    Left = Left.drop_front(Count);
+  };
+  for (const Value &Given : Indices) {
+    if (Given.is<None>()) {
+      Result.push_back({Pick::NewAxis});
+    } else if (Given.is<Ellipsis>()) {
+      Result.push_back({Pick::Nothing});
+      TakeWhole(X->Type.rank() - Named);
+    } else {
+      CLINKER_TRY(Result.emplace_back(), pick(C, Given, Left.front()));
+      Left = Left.drop_front();
+    }
+  }
+  TakeWhole(Left.size());
+  return Result;
+}
+
+/// The axes that ranges and `none` give.
+Shape plainShape(const Picks &All) {
+  Shape Sizes;
+  for (const Pick &P : All)
+    if (P.makesAxis())
+      Sizes.push_back(P.Count);
+  return Sizes;
+}
+
+/// Where the index tensors' axes go: in their place if they stand together, and otherwise first.
+size_t placeOfLookups(const Picks &All) {
+  auto IsAdvanced = std::mem_fn(&Pick::isAdvanced);
+  const Pick *First = llvm::find_if(All, IsAdvanced);
+  if (std::any_of(std::find_if_not(First, All.end(), IsAdvanced), All.end(), IsAdvanced))
+    return 0;
+  return std::count_if(All.begin(), First, std::mem_fn(&Pick::makesAxis));
+}
+
+llvm::Expected<Value> readTensor(Context &C, Node *X, const Picks &All) {
+  Shape Looked;
+  for (const Pick &P : All)
+    if (P.K == Pick::Lookup) {
+      CLINKER_TRY(Looked, broadcastShapes(C, Looked, P.Positions->shape()));
+    }
+  size_t Place = placeOfLookups(All);
+  Shape Sizes = plainShape(All);
+  Sizes.insert(Sizes.begin() + Place, Looked.begin(), Looked.end());
+  if (llvm::is_contained(X->shape(), Expr(0)))
+    return C.splat({X->dtype(), Sizes}, 0.0);
+
+  Index Axes = axesOf(Sizes);
+  IndexMap Spread{Index(llvm::ArrayRef(Axes).slice(Place, Looked.size()))};
+  Axes.erase(Axes.begin() + Place, Axes.begin() + Place + Looked.size());
+  IndexMap Map;
+  llvm::SmallVector<Node *> Tensors;
+  const Expr *Axis = Axes.begin();
+  for (const Pick &P : All) {
+    if (P.K == Pick::Range || P.K == Pick::Position)
+      Map.Results.push_back(P.K == Pick::Range ? P.Start + *Axis * P.Step : P.Start);
+    Axis += P.makesAxis() ? 1 : 0;
+    if (P.K != Pick::Lookup)
+      continue;
+    Map.Results.push_back(addLookup(Map, P.Count));
+    Tensors.push_back(C.view(C.broadcast(P.Positions, Looked), Sizes, Spread));
+  }
+  return C.view(X, Sizes, Map, Tensors);
+}
+
+/// The assigned value at the target's dtype, stretched over the elements that are picked.
+llvm::Expected<Node *> assignedValue(Context &C, Value New, DType Type, const Shape &Sizes) {
+  CLINKER_TRY(DType Own, commonDType(C, New));
+  if ((is_float(Own) && !is_float(Type)) || (Type == DType::boolean && New.tensor() && Own != Type))
+    return C.fail("cannot assign {} to elements of {}; convert it with astype",
+                  {New.describe(), Type});
+  if (Node *X = New.tensor(); X && X->Type.rank() > Sizes.size()) {
+    llvm::ArrayRef<Expr> Given = X->shape();
+    if (product(Given.drop_back(Sizes.size())) == 1)
+      New = C.reshape(X, Shape(Given.take_back(Sizes.size())));
+  }
+  return toTensor(C, New, Type, Sizes);
+}
+
+llvm::Expected<Value> writeTensor(Context &C, Node *X, const Picks &All, const Value &New) {
+  IndexMap Map;
+  Index Axes = axesOf(X->shape());
+  const Expr *Axis = Axes.begin();
+  for (const Pick &P : All) {
+    if (P.K == Pick::Lookup)
+      return C.fail("assignment through an index tensor is not supported yet");
+    if (P.K == Pick::NewAxis)
+      Map.Results.push_back(0);
+    if (P.K != Pick::Range && P.K != Pick::Position)
+      continue;
+    Expr Direction = knownNonNegative(-P.Step) ? -1 : 1;
+    Expr Distance = (*Axis++ - P.Start) * Direction, Stride = P.Step * Direction;
+    Map.Guards.append({Distance, (P.Count - 1) * Stride - Distance, -mod(Distance, Stride)});
+    if (P.K == Pick::Range)
+      Map.Results.push_back(P.Count == 1 ? 0 : floorDiv(Distance, Stride));
+  }
+  CLINKER_TRY(Node * Part, assignedValue(C, New, X->dtype(), plainShape(All)));
+  return C.place(Part, X, Map);
+}
+
+/// The fixed position or range that a subscript picks from a list or a string.
+llvm::Expected<Pick> pickItems(Context &C, const Value &Base, llvm::ArrayRef<Value> Indices) {
+  if (!Base.is<ListRef, std::string>())
+    return C.fail("cannot index {}", {Base.describe()});
+  constexpr llvm::StringLiteral Rule =
+      "a list takes one index or slice, known at compile time; asarray makes a tensor of it";
+  if (Indices.size() != 1 || !Indices[0].is<Integer, Slice>())
+    return C.fail(Rule);
+  size_t Length = Base.is<ListRef>() ? Base.items().size() : Base.as<std::string>().size();
+  CLINKER_TRY(Pick P, pick(C, Indices[0], int64_t(Length)));
+  if (!P.Start.constant() || !P.Step.constant() || !P.Count.constant())
+    return C.fail(Rule);
+  return P;
+}
+
+template <typename Sequence> Sequence itemsAt(const Sequence &Items, const Pick &P) {
+  Sequence Picked;
+  for (int64_t K = 0; K < P.Count.constantTerm(); ++K)
+    Picked.push_back(Items[P.Start.constantTerm() + K * P.Step.constantTerm()]);
+  return Picked;
+}
+
+/// Checks constant positions without the device, and says whether any is negative.
+llvm::Expected<bool> checkConstantPositions(Context &C, Node *Positions, Expr Extent, bool Wraps) {
+  std::span<const std::byte> Data = Positions->get<Bytes>().view;
+  DType Type = Positions->dtype();
+  Integer Least = 0, Most = 0;
+  for (size_t At = 0; At < Data.size(); At += size_of(Type)) {
+    Scalar Element = Scalar::load(Type, &Data[At]);
+    Integer Position = is_signed(Type) ? Integer(Element.integer()) : Integer(Element.bits());
+    Least = std::min(Least, Position);
+    Most = std::max(Most, Position);
+  }
+  if (Least < 0 && !Wraps)
+    return C.fail("index {} is out of range for a size of {}", {Least, Extent});
+  for (Integer Position : {Most, Least})
+    CLINKER_CHECK(pickPosition(C, Position, Extent).takeError());
+  return Least < 0;
+}
+
+} // namespace
+
+Expr addLookup(IndexMap &Map, Expr Extent) {
+  return Map.Lookups.emplace_back(Expr::variable("v" + std::to_string(Map.Lookups.size()), Extent));
+}
+
+llvm::Expected<Node *> checkedPositions(Context &C, const Value &Given, Expr Extent, bool Wraps) {
+  bool IsEmpty = Given.is<ListRef>() && Given.items().empty();
+  CLINKER_TRY(Node * Positions, IsEmpty ? toTensor(C, Given, DType::i64) : toTensor(C, Given));
+  DType Type = Positions->dtype();
+  if (Type == DType::boolean)
+    return C.fail("a bool index would give a shape that depends on data; use where(mask, a, b)");
+  if (!is_integer(Type))
+    return C.fail("an index tensor must hold integers, not {}; convert it with astype", {Type});
+  Expr Count = Positions->Type.count();
+  if (Count == 0)
+    return Positions;
+  CLINKER_CHECK(C.require(Value::allOf({max(Extent - 1, -Count)}),
+                          "every index is out of range for a size of 0", {}));
+  bool IsConstant = Positions->Kind == Op::Constant, MayBeNegative = is_signed(Type);
+  if (IsConstant) {
+    CLINKER_TRY(MayBeNegative, checkConstantPositions(C, Positions, Extent, Wraps));
+  }
+  if (IsConstant && !MayBeNegative)
+    return Positions;
+
+  bool Holds = size_of(Type) == sizeof(int64_t) ||
+               knownAtLeast((int64_t(1) << (8 * size_of(Type) - 1)) - 1, Extent);
+  Node *At = Holds ? Positions : C.cast(Positions, DType::i64);
+  CLINKER_TRY(Node * Size, toTensor(C, Extent, At->dtype(), At->shape()));
+  Node *Zero = C.splat(At->Type, 0.0);
+  if (MayBeNegative && Wraps)
+    At = C.elementwise(Fn::Select,
+                       {C.elementwise(Fn::Lt, {At, Zero}), C.elementwise(Fn::Add, {At, Size}), At});
+  if (IsConstant)
+    return At;
+  Node *Ok = C.elementwise(Fn::Lt, {At, Size});
+  if (MayBeNegative)
+    Ok = C.elementwise(Fn::And, {Ok, C.elementwise(Fn::Le, {Zero, At})});
+  At = C.check(At, Ok, C.subject() + fillIn("an index is out of range for a size of {}", {Extent}));
+  return C.elementwise(Fn::Select, {Ok, At, Zero});
+}
+
+llvm::Expected<Value> subscript(Context &C, const Value &Base, llvm::ArrayRef<Value> Indices) {
+  if (Node *X = Base.tensor()) {
+    CLINKER_TRY(Picks All, pickAll(C, X, Indices));
+    return readTensor(C, X, All);
+  }
+  CLINKER_TRY(Pick P, pickItems(C, Base, Indices));
+  if (Base.is<std::string>())
+    return itemsAt(Base.as<std::string>(), P);
+  if (P.K == Pick::Position)
+    return Base.items()[P.Start.constantTerm()];
+  return itemsAt(Base.as<ListRef>()->Items, P);
+}
+
+llvm::Expected<Value> updated(Context &C, const Value &Base, llvm::ArrayRef<Value> Indices,
+                              const Value &New) {
+  if (Node *X = Base.tensor()) {
+    CLINKER_TRY(Picks All, pickAll(C, X, Indices));
+    return writeTensor(C, X, All, New);
+  }
+  CLINKER_TRY(Pick P, pickItems(C, Base, Indices));
+  if (!Base.is<ListRef>() || P.K != Pick::Position)
+    return C.fail("only a tensor's elements, or one item of a list, can be assigned to");
+  std::vector<Value> Items = Base.items();
+  Items[P.Start.constantTerm()] = New;
+  return Items;
+}
+
+} // namespace clinker::frontend

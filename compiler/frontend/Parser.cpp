@@ -1,0 +1,250 @@
+// Parses declarations and statements.
+
+#include "compiler/frontend/TermParser.h"
+
+#include "llvm/ADT/StringSet.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+namespace clinker::frontend {
+namespace {
+
+class Parser : TermParser {
+public:
+  explicit Parser(std::vector<Token> Tokens) : TermParser(std::move(Tokens)) {}
+
+  llvm::Expected<FileSyntax> file() {
+    FileSyntax Result;
+    while (skipSeparators(), peek().K != Token::End)
+      declaration(Result);
+    if (Failure)
+      return errorAt(Failure->Loc, Failure->Message);
+    return Result;
+  }
+
+private:
+  void skipSeparators() {
+    while (accept("\n") || accept(";")) {}
+  }
+  /// Takes the word or symbol if it is next, on this line or a later one.
+  bool acceptOnAnyLine(llvm::StringRef Text) {
+    size_t Ahead = 0;
+    while (peek(Ahead).K == Token::Newline)
+      ++Ahead;
+    if (peek(Ahead).Text != Text)
+      return false;
+    skipSeparators();
+    return accept(Text);
+  }
+  bool atEnd() const { return at("\n") || at(";") || at("}") || peek().K == Token::End; }
+  void endStatement() {
+    if (!atEnd())
+      expected("the end of the statement");
+  }
+
+  void declaration(FileSyntax &File) {
+    if (at("fn") || at("graph"))
+      return File.Functions.push_back(function());
+    if (accept("import"))
+      File.Imports.push_back(importedFile());
+    else if (accept("const"))
+      File.Constants.push_back(constant());
+    else if (at("var") || at("extern"))
+      fail(peek().Loc, fillIn("'{}' is not supported yet", {peek().Text}));
+    else
+      expected("'graph', 'fn', 'const' or 'import'");
+    endStatement();
+  }
+
+  Import importedFile() {
+    if (!peek().Content.is<std::string>())
+      expected("a file's name in quotes");
+    const Token &Path = take();
+    return {Path.Content.str(), Path.Loc, accept("as") ? word("a name").Text : ""};
+  }
+
+  Binding constant() {
+    Binding Result = binding();
+    expect("=");
+    Result.Initial = expressions();
+    return Result;
+  }
+
+  Binding binding() {
+    const Token &Name = word("a name");
+    Binding Result{Name.Text, Name.Loc};
+    if (accept(":"))
+      Result.Type = type();
+    return Result;
+  }
+
+  TypeSyntax type() {
+    const Token &Name = word("a type, such as f32[N, 4]");
+    TypeSyntax Result{{Term::Name, Name.Loc, Name.Text}};
+    if (accept("[")) {
+      std::vector<Term> &Sizes = Result.Sizes.emplace();
+      commaList("]", [&] { Sizes.push_back(expression()); });
+    }
+    return Result;
+  }
+
+  DTypeParameter dtypeParameter() {
+    const Token &Name = word("the name of a dtype parameter");
+    DTypeParameter Result{Name.Text, Name.Loc};
+    expect(":");
+    do {
+      std::optional<DType> Choice = dtype_named(peek().Text);
+      if (!Choice)
+        expected("a dtype");
+      else if (!llvm::is_contained(Result.Choices, *Choice))
+        Result.Choices.push_back(*Choice);
+      take();
+    } while (accept("|"));
+    return Result;
+  }
+
+  Binding parameter(bool OfGraph) {
+    bool TakesRest = !OfGraph && accept("*");
+    Binding Result = binding();
+    Result.TakesRest = TakesRest;
+    if (OfGraph && !Result.Type)
+      fail(Result.Loc,
+           fillIn("a graph's parameter needs a type, as in '{}: f32[N]'", {Result.Name}));
+    if (OfGraph && at("="))
+      fail(peek().Loc, "a graph's parameter has no default; those of a 'fn' may");
+    if (!TakesRest && accept("="))
+      Result.Initial = expression();
+    return Result;
+  }
+
+  template <typename List> void refuseRepeats(const List &Declared, llvm::StringSet<> &Seen) {
+    for (const auto &Item : Declared)
+      if (!Seen.insert(Item.Name).second)
+        fail(Item.Loc, fillIn("'{}' is declared twice", {Item.Name}));
+  }
+
+  Function function() {
+    InGraph = take().Text == "graph";
+    const Token &Name = word("a name");
+    Function Result{Name.Text, Name.Loc, InGraph};
+    if (accept("<"))
+      commaList(">", [&] { Result.DTypes.push_back(dtypeParameter()); });
+    expect("(");
+    commaList(")", [&] { Result.Parameters.push_back(parameter(InGraph)); });
+    if (InGraph)
+      Result.Results = results();
+    llvm::StringSet<> Parameters, Results;
+    refuseRepeats(Result.DTypes, Parameters);
+    refuseRepeats(Result.Parameters, Parameters);
+    refuseRepeats(Result.Results, Results);
+    Result.Body = block();
+    return Result;
+  }
+
+  std::vector<Binding> results() {
+    std::vector<Binding> Results;
+    if (!acceptOnAnyLine("->"))
+      expected("the graph's results, as in '-> (y)'");
+    if (accept("("))
+      commaList(")", [&] { Results.push_back(binding()); });
+    else
+      Results.push_back(binding());
+    return Results;
+  }
+
+  std::vector<Statement> block() {
+    llvm::SaveAndRestore Level(Depth);
+    descend();
+    if (!acceptOnAnyLine("{"))
+      expected("'{'");
+    std::vector<Statement> Body;
+    while (skipSeparators(), !Failure && !accept("}"))
+      Body.push_back(statement());
+    return Body;
+  }
+
+  Statement statement() {
+    Statement Result{.Loc = peek().Loc};
+    bool IsAssigned = peek(1).Text == "=";
+    if (!IsAssigned && accept("if")) {
+      conditional(Result);
+    } else if (!IsAssigned && accept("for")) {
+      Result.K = Statement::For;
+      Result.Target = loopTarget();
+      Result.Source = expression();
+      Result.Body = block();
+    } else if (!IsAssigned && accept("return")) {
+      if (InGraph)
+        fail(Result.Loc, "a graph has no 'return'; assign to the names after its '->'");
+      Result.K = Statement::Return;
+      Result.Source = atEnd() ? Term{.Loc = Result.Loc} : expressions();
+      endStatement();
+    } else {
+      refuseOtherKeywords();
+      assignment(Result);
+    }
+    return Result;
+  }
+
+  void refuseOtherKeywords() {
+    if (peek(1).K != Token::Word)
+      return;
+    if (at("loop"))
+      fail(peek().Loc, "'loop' is not supported yet; 'for' repeats a fixed number of times");
+    else if (at("elif"))
+      fail(peek().Loc, "write 'else if'");
+    else if (at("while"))
+      fail(peek().Loc, "there is no 'while' statement; 'for' repeats a fixed number of times");
+    else if (at("const") || at("var") || at("fn") || at("graph") || at("import"))
+      fail(peek().Loc, fillIn("'{}' belongs at the top level of the file", {peek().Text}));
+  }
+
+  void conditional(Statement &Result) {
+    Result.K = Statement::If;
+    Result.Source = expression();
+    Result.Body = block();
+    if (!acceptOnAnyLine("else"))
+      return;
+    llvm::SaveAndRestore Level(Depth);
+    descend();
+    if (at("if"))
+      Result.Otherwise.push_back(statement());
+    else
+      Result.Otherwise = block();
+  }
+
+  void assignment(Statement &Result) {
+    Result.Source = expressions();
+    if (peek().K == Token::Symbol && peek().Text.ends_with("=")) {
+      Result.K = Statement::Assign;
+      Result.Loc = peek().Loc;
+      Result.Operator = binaryOperator(take().Text.drop_back());
+      Result.Target = std::exchange(Result.Source, expressions());
+      checkTarget(Result.Target, /*MayUnpack=*/Result.Operator == nullptr);
+    }
+    endStatement();
+    if (Result.K == Statement::Evaluate && Result.Source.K != Term::Call)
+      fail(Result.Loc, "this value is not used; assign it to a name, or to go on from the line "
+                       "above put the whole expression in parentheses");
+  }
+
+  void checkTarget(const Term &Target, bool MayUnpack) {
+    if (Target.K == Term::List && MayUnpack)
+      for (const Term &Part : Target.Parts)
+        checkTarget(Part, true);
+    else if (Target.K == Term::Subscript)
+      checkTarget(Target.Parts[0], false);
+    else if (Target.K != Term::Name)
+      fail(Target.Loc, "only a name, or an indexed name, can be assigned to");
+  }
+
+  bool InGraph = false;
+};
+
+} // namespace
+
+llvm::Expected<FileSyntax> parse(const SourceFile &File) {
+  CLINKER_TRY(std::vector<Token> Tokens, tokenize(File));
+  return Parser(std::move(Tokens)).file();
+}
+
+} // namespace clinker::frontend
