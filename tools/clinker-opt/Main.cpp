@@ -1,5 +1,6 @@
 // clinker-opt: runs the passes that its flags name, in their order, and prints the IR.
 
+#include "compiler/frontend/Frontend.h"
 #include "compiler/ir/Parser.h"
 #include "compiler/ir/Printer.h"
 #include "compiler/ir/Verifier.h"
@@ -39,6 +40,13 @@ public:
                  clEnumValN(format::Target::nvidia, "nvidia", "for an NVIDIA GPU"),
                  clEnumValN(format::Target::cpu, "cpu", "for a CPU"))};
   cl::opt<bool> ShowLocations{"locations", cl::cat(Category), cl::desc("Print source locations")};
+  cl::opt<std::string> GraphName{"graph", cl::cat(Category), cl::value_desc("NAME"),
+                                 cl::desc("Build only this graph of a .clk file")};
+  cl::list<std::string> Definitions{"D", cl::Prefix, cl::cat(Category),
+                                    cl::value_desc("NAME=VALUE"),
+                                    cl::desc("Fix a size or a dtype parameter of a .clk file")};
+  cl::list<std::string> IncludeFolders{"I", cl::Prefix, cl::cat(Category), cl::value_desc("DIR"),
+                                       cl::desc("Also search this folder for imports")};
   std::vector<Step> Steps; ///< in the order of the command line
 
 private:
@@ -54,8 +62,20 @@ private:
   std::deque<cl::opt<bool>> Flags;
 };
 
+llvm::Expected<Program> buildSource(const Options &Given) {
+  FrontendOptions Source{
+      .IncludeFolders = {Given.IncludeFolders.begin(), Given.IncludeFolders.end()},
+      .GraphName = Given.GraphName};
+  for (llvm::StringRef Definition : Given.Definitions)
+    Source.Definitions.emplace_back(Definition.split('='));
+  CLINKER_TRY(FrontendResult Result, buildProgram(Given.Path, Source));
+  return std::move(Result.Built);
+}
+
 llvm::Expected<Program> readProgram(const Options &Given) {
   const std::string &Path = Given.Path;
+  if (Path.ends_with(".clk"))
+    return buildSource(Given);
   auto Text = llvm::MemoryBuffer::getFileOrSTDIN(Path);
   if (!Text)
     return errorAt({}, "cannot read " + Path + ": " + Text.getError().message());
