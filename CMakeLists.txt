@@ -14,6 +14,7 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 
 add_subdirectory(runtime)
+add_subdirectory(tools/runner)
 add_subdirectory(compiler)
 add_subdirectory(passes)
 add_subdirectory(tools/clinker-opt)

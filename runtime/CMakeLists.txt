@@ -17,6 +17,13 @@ endfunction()
 
 clinker_runtime_library(clinker_format format)
 
+find_package(OpenCL REQUIRED)
+find_package(Threads REQUIRED)
+clinker_runtime_library(clinker_runtime .)
+target_include_directories(clinker_runtime PUBLIC
+  "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>" "$<INSTALL_INTERFACE:include>")
+target_link_libraries(clinker_runtime PUBLIC clinker_format OpenCL::OpenCL Threads::Threads)
+
 find_package(nlohmann_json 3 REQUIRED)
 find_package(ZLIB REQUIRED)
 find_library(CLINKER_MINIZIP_LIBRARY NAMES libminizip.a minizip REQUIRED)

@@ -1,0 +1,180 @@
+// The launcher: sets the arguments that changed, and enqueues a plan's kernels.
+#include "runtime/call_buffers.h"
+#include "runtime/errors.h"
+#include "runtime/process_exit.h"
+
+namespace clinker {
+namespace detail {
+
+class Instance {
+public:
+  Instance(std::shared_ptr<DeviceState> device, const format::Bytes &module)
+      : device_(std::move(device)), loaded_(device_->load(module)), buffers_(*device_) {
+    usable_code(*device_, loaded_->module); // fails now, not at the first call
+    for (const format::Entry &entry : loaded_->module.entries) {
+      planners_.emplace_back(*device_, *loaded_, entry);
+      faults_.push_back(entry.faults.empty()
+                            ? nullptr
+                            : std::make_shared<FaultBuffer>(device_->context, entry.faults));
+    }
+  }
+
+  /// Fills `profile`, unless it is null.
+  void call(std::size_t entry, std::span<const Input> inputs, std::span<AnyTensor *const> outputs,
+            Profile *profile) {
+    if (entry >= planners_.size())
+      reject("the model has no entry point {}", entry);
+    const std::lock_guard lock(mutex_);
+    try {
+      enqueue({entry, loaded_->module.entries[entry], inputs}, outputs, profile);
+    } catch (const Error &error) {
+      buffers_.end();
+      if (error.kind() == ErrorKind::fault)
+        throw;
+      throw Error(error.kind(), loaded_->module.entries[entry].graph + ": " + error.what());
+    }
+  }
+
+private:
+  struct Call {
+    std::size_t index;
+    const format::Entry &entry;
+    std::span<const Input> inputs;
+    const SizedPlan *sized = nullptr;
+  };
+
+  void enqueue(Call call, std::span<AnyTensor *const> outputs, Profile *profile) {
+    check_arguments(*device_, call.entry, call.inputs, outputs);
+    call.sized = &planners_[call.index].plan_for(call.inputs);
+    buffers_.begin(call.entry, *call.sized, call.inputs, outputs);
+    grow_scratch(*call.sized);
+
+    std::vector<cl::Event> events;
+    for (const Step &step : call.sized->steps)
+      launch(call, step, profile ? &events.emplace_back() : nullptr);
+    buffers_.write_back(outputs);
+    buffers_.end();
+    if (faults_[call.index])
+      device_->faults.watch(faults_[call.index]);
+    if (profile)
+      *profile = read_profile(*call.sized, events);
+  }
+
+  void grow_scratch(const SizedPlan &sized) {
+    const std::vector<format::SizeId> &wanted = sized.plan->scratch;
+    if (scratch_.size() < wanted.size())
+      scratch_.resize(wanted.size());
+    for (std::size_t i = 0; i < wanted.size(); ++i) {
+      const auto bytes =
+          static_cast<std::size_t>(std::max<std::int64_t>(sized.sizes[wanted[i]], 0));
+      if (!scratch_[i] || scratch_[i].bytes() < bytes) {
+        scratch_[i] = {}; // first, so that the pool can make room
+        scratch_[i] = device_->allocate(DType::u8, {bytes});
+      }
+    }
+  }
+
+  void launch(const Call &call, const Step &step, cl::Event *done) {
+    for (cl_uint i = 0; i < step.launch->arguments.size(); ++i)
+      if (const cl_int status = set_argument(call, *step.kernel, i, step.launch->arguments[i]))
+        fail_opencl(status, fmt::format("set argument {} of the kernel {}", i, *step.name));
+    if (const cl_int status =
+            device_->queue.enqueue(done, clEnqueueNDRangeKernel, step.kernel->kernel(), 3, nullptr,
+                                   step.global_size.data(), step.local_size.data()))
+      fail_opencl(status, "launch the kernel " + *step.name);
+  }
+
+  cl_int set_argument(const Call &call, BoundKernel &bound, cl_uint position,
+                      format::Argument argument) {
+    std::optional<std::uint64_t> &current = bound.arguments[position];
+    const auto set = [&](std::uint64_t identity, std::size_t bytes, const void *value) {
+      if (current == identity)
+        return CL_SUCCESS;
+      const cl_int status = clSetKernelArg(bound.kernel(), position, bytes, value);
+      current = status == CL_SUCCESS ? std::optional(identity) : std::nullopt;
+      return status;
+    };
+    const auto set_buffer = [&](std::uint64_t id, cl_mem buffer) {
+      return set(id, sizeof(cl_mem), &buffer);
+    };
+    const auto set_storage = [&](const Storage &storage) {
+      return set_buffer(storage.id, storage.kernel_buffer());
+    };
+    // The host is little-endian, so a narrow value is the first bytes of a wide one.
+    const auto set_bits = [&](std::uint64_t bits, std::size_t bytes) {
+      return set(bits, bytes, &bits);
+    };
+
+    const std::uint32_t index = argument.index;
+    switch (argument.kind) {
+      using enum format::ArgumentKind;
+    case input:
+      return set_storage(buffers_.input(index));
+    case output:
+      return set_storage(buffers_.output(index));
+    case scratch:
+      return set_storage(*TensorAccess::storage_of(scratch_[index]));
+    case constant:
+      return current ? CL_SUCCESS : set_buffer(0, loaded_->constant(index));
+    case faults:
+      return set_buffer(0, faults_[call.index] ? faults_[call.index]->buffer() : nullptr);
+    case scalar:
+      return set_bits(call.inputs[index].bits, size_of(call.inputs[index].dtype));
+    case size32:
+      return set_bits(call.sized->sizes[index], sizeof(cl_uint));
+    case size64:
+      return set_bits(call.sized->sizes[index], sizeof(cl_ulong));
+    }
+    return CL_INVALID_ARG_VALUE;
+  }
+
+  Profile read_profile(const SizedPlan &sized, std::span<const cl::Event> events) {
+    device_->queue.finish();
+    device_->faults.report(device_->queue);
+    Profile profile{std::string(format::target_names[static_cast<std::size_t>(sized.target)]), {}};
+    for (std::size_t i = 0; i < events.size(); ++i) {
+      cl_ulong nanoseconds = 0;
+      if (device_->queue.is_profiling())
+        nanoseconds = events[i].getProfilingInfo<CL_PROFILING_COMMAND_END>() -
+                      events[i].getProfilingInfo<CL_PROFILING_COMMAND_START>();
+      profile.launches.push_back({*sized.steps[i].name, static_cast<double>(nanoseconds) / 1e3});
+    }
+    return profile;
+  }
+
+  std::shared_ptr<DeviceState> device_;
+  std::shared_ptr<LoadedModule> loaded_;
+  std::mutex mutex_;
+  std::vector<Planner> planners_;                    ///< by entry
+  std::vector<std::shared_ptr<FaultBuffer>> faults_; ///< by entry; null where it has none
+  CallBuffers buffers_;
+  std::vector<AnyTensor> scratch_; ///< all entries' plans share these
+};
+
+} // namespace detail
+
+Executable::Executable(const Device &device, std::span<const std::byte> module,
+                       std::shared_ptr<const void> owner)
+    : instance_(detail::make_exit_safe<detail::Instance>(device.state_,
+                                                         format::Bytes{module, std::move(owner)})) {
+}
+
+detail::Instance &Executable::instance() const {
+  if (!instance_)
+    detail::reject("the model has been moved from");
+  return *instance_;
+}
+
+void Executable::call(std::size_t entry, std::span<const Input> inputs,
+                      std::span<AnyTensor *const> outputs) {
+  instance().call(entry, inputs, outputs, nullptr);
+}
+
+Profile Executable::profile(std::size_t entry, std::span<const Input> inputs,
+                            std::span<AnyTensor *const> outputs) {
+  Profile profile;
+  instance().call(entry, inputs, outputs, &profile);
+  return profile;
+}
+
+} // namespace clinker

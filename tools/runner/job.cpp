@@ -1,0 +1,53 @@
+#include "tools/runner/job.h"
+
+#include "runtime/format/files.h"
+#include "runtime/format/module_file.h"
+
+namespace clinker::runner {
+
+Request::Request(const Options &options, MissingInputs missing)
+    : options(options), file(format::map_file(options.module_path)) {
+  try {
+    module = format::parse_module(file);
+  } catch (const format::Error &error) {
+    throw format::Error("cannot read '" + options.module_path + "': " + error.what());
+  }
+  if (!options.output_path.empty() && !format::is_tensor_file_name(options.output_path))
+    throw format::Error("-o " + options.output_path + ": name a .npy, .npz or .safetensors file");
+  arguments = gather_arguments(module, options, missing);
+}
+
+Job::Job(const Request &request, bool profiling)
+    : device(DeviceOptions{request.options.device, request.options.target, profiling}),
+      request_(request), executable_(device, request.file.view, request.file.owner),
+      input_tensors_(request.entry().inputs.size()), outputs_(request.entry().outputs.size()) {
+  for (std::size_t i = 0; i < input_tensors_.size(); ++i) {
+    const format::HostTensor &value = request.arguments.values[i];
+    if (request.entry().inputs[i].kind != format::ParameterKind::tensor) {
+      inputs_.push_back(Input::of(value.dtype, value.data.view.data()));
+      continue;
+    }
+    input_tensors_[i] = device.empty(value.dtype, value.shape);
+    input_tensors_[i].write_bytes(value.data.view);
+    inputs_.push_back(Input::of(input_tensors_[i]));
+  }
+  for (AnyTensor &output : outputs_)
+    output_pointers_.push_back(&output);
+}
+
+std::vector<format::HostTensor> Job::download() const {
+  device.finish();
+  std::vector<format::HostTensor> results;
+  for (std::size_t i = 0; i < outputs_.size(); ++i) {
+    const AnyTensor &output = outputs_[i];
+    std::string data(output.bytes(), '\0');
+    output.read_bytes(std::as_writable_bytes(std::span(data)));
+    results.push_back({request_.entry().outputs[i].name,
+                       output.dtype(),
+                       {output.shape().begin(), output.shape().end()},
+                       format::own_bytes(std::move(data))});
+  }
+  return results;
+}
+
+} // namespace clinker::runner

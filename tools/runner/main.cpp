@@ -1,0 +1,57 @@
+// clinker-run runs and times compiled modules. It holds no LLVM, so it can share a process with any
+// OpenCL driver, and be copied alone to another machine.
+#include "tools/runner/options.h"
+
+#include <CLI/CLI.hpp>
+
+#include <iostream>
+
+using namespace clinker::runner;
+
+static CLI::App &add_command(CLI::App &app, const char *name, const char *summary,
+                             Options &options) {
+  CLI::App &command = *app.add_subcommand(name, summary);
+  const auto add = [&](const char *option, auto &value, const char *type, const char *help) {
+    return command.add_option(option, value, help)->type_name(type)->allow_extra_args(false);
+  };
+  add("MODULE", options.module_path, "FILE", "From clinker compile --module")->required();
+  add("--graph", options.graph, "NAME", "Needless when there is one");
+  add("-D", options.definitions, "NAME=VALUE", "A dtype parameter or a size");
+  add("--target", options.target, "NAME", "Run only the generic, nvidia or cpu kernels");
+  add("--device", options.device, "TEXT", "Part of its name, or its number; also CLINKER_DEVICE");
+  add("--input", options.inputs, "NAME=VALUE",
+      "A number or a tensor file; or just a file of named tensors");
+  add("-o", options.output_path, "FILE", "Save the results as .npy, .npz or .safetensors");
+  return command;
+}
+
+int main(int argc, char **argv) try {
+  CLI::App app("Runs and times a module that clinker has compiled.", "clinker-run");
+  app.require_subcommand(1);
+  app.footer("Examples:\n"
+             "  clinker-run run gate.module --input x=x.npy --input p=0.5 -o out.npz\n"
+             "  clinker-run bench gate.module -D N=128 -D T=f16 --profile");
+  Options options;
+  CLI::App &devices = *app.add_subcommand("devices", "List the OpenCL devices, the best first");
+  devices.callback(list_devices);
+  add_command(app, "run", "Run a graph once", options).callback([&] { run(options); });
+  CLI::App &timing = add_command(app, "bench", "Time a graph on given or random inputs", options);
+  timing.add_flag("--json", options.json, "Print JSON");
+  timing.add_flag("--profile", options.profile, "Time each launch too");
+  timing.callback([&] { bench(options); });
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success &help) {
+    app.exit(help);
+  }
+  if (!std::cout.flush() || std::ferror(stdout))
+    throw std::runtime_error("cannot write to standard output");
+  return 0;
+} catch (const std::bad_alloc &) {
+  std::cerr << "error: the host is out of memory\n";
+  return 1;
+} catch (const std::exception &error) {
+  std::cerr << "error: " << error.what() << '\n';
+  return 1;
+}
