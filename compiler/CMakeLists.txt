@@ -46,3 +46,6 @@ clinker_embed(clinker_check clangHeaders "${LLVM_LIBRARY_DIR}/clang/${LLVM_VERSI
 
 clinker_compiler_library(clinker_frontend frontend clinker_ir clinker_tensor_files)
 clinker_embed(clinker_frontend libraryFiles compiler/stdlib "*.clk")
+
+clinker_compiler_library(clinker_stub stub clinker_support clinker_format)
+clinker_embed(clinker_stub stubTemplates templates/stub *.in)
