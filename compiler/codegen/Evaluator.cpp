@@ -53,8 +53,8 @@ std::string Evaluator::value(const Term *T, unsigned Lanes) {
 /// Gives an expression the term's name, under the source line that it comes from.
 std::string Evaluator::bind(const Term *T, const std::string &Text) {
   if (Location Loc = T->Loc; Loc && Quoted.insert({Loc.File, Loc.Line}).second)
-    comment(commentText(fmt::format("{}:{}: {}", llvm::sys::path::filename(Loc.File->Path).str(),
-                                    Loc.Line, Loc.File->line(Loc.Line).trim().str())));
+    comment(shortComment(fmt::format("{}:{}: {}", llvm::sys::path::filename(Loc.File->Path).str(),
+                                     Loc.Line, Loc.File->line(Loc.Line).trim().str())));
   std::string Stem = identifierText(T->Name);
   std::string Name = uniqueName(Stem.empty() ? "v" : Stem + "_v");
   line(fmt::format("const {} {} = {};", registerType(T->Type, T->lanes()), Name, Text));

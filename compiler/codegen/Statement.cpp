@@ -1,5 +1,7 @@
 #include "compiler/codegen/Statement.h"
 
+#include "compiler/support/CommentText.h"
+
 #include "llvm/ADT/StringExtras.h"
 
 namespace clinker {
@@ -47,12 +49,8 @@ std::string print(const Statement &S) {
   return Out;
 }
 
-std::string commentText(llvm::StringRef Text) {
-  // A backslash, or the trigraph for one, would continue the comment onto the next line.
-  std::string Safe;
-  for (char C : Text.trim().take_front(2 * Columns))
-    Safe += !llvm::isPrint(C) || C == '\\' || C == '?' ? ' ' : C;
-  return llvm::StringRef(Safe).rtrim().str();
+std::string shortComment(llvm::StringRef Text) {
+  return commentText(Text.take_front(2 * Columns).trim());
 }
 
 std::string identifierText(llvm::StringRef Text) {

@@ -22,7 +22,7 @@ struct Statement {
 std::string print(const Statement &S);
 
 /// Users' text, made safe to stand in a line comment.
-std::string commentText(llvm::StringRef Text);
+std::string shortComment(llvm::StringRef Text);
 /// Users' text, made safe to begin an identifier.
 std::string identifierText(llvm::StringRef Text);
 

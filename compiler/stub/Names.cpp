@@ -53,14 +53,6 @@ std::string NameScope::claim(llvm::StringRef Name) {
   return Chosen;
 }
 
-std::string commentText(llvm::StringRef Text) {
-  std::string Safe = Text.str();
-  // "??/" is a backslash in C99.
-  std::ranges::replace_if(
-      Safe, [](char C) { return !llvm::isPrint(C) || C == '\\' || C == '?'; }, '_');
-  return Safe;
-}
-
 std::string escapeBytes(llvm::StringRef Bytes) {
   std::string Text;
   for (unsigned char C : Bytes) {

@@ -1,6 +1,7 @@
 // Makes a user's names and text safe to write into C and C++.
 #pragma once
 
+#include "compiler/support/CommentText.h"
 #include "llvm/ADT/StringSet.h"
 
 #include <set>
@@ -28,9 +29,6 @@ private:
   PossibleMacros &Macros;
   llvm::StringSet<> Taken;
 };
-
-/// Text that cannot end or extend a line comment.
-std::string commentText(llvm::StringRef Text);
 
 /// The inside of a string literal.
 std::string escapeBytes(llvm::StringRef Bytes);
