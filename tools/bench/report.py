@@ -106,7 +106,7 @@ class Report:
             text = f"{row.time_us:9.1f} {result['launches']:8} {result['error']:7.0e} {ratios}"
         print(f"{case.label:27} {variant.label:22} {text} {peer_text}".rstrip(), flush=True)
         for launch in result.get("profile", []):
-            print("    " + "  ".join(f"{key} {value}" for key, value in launch.items()))
+            print(f"{'':50} {launch['us']:9.1f}  {launch['kernel']}")
 
     def select(self, variant: Variant, names: Iterable[str], offset: int) -> list[Row]:
         return [

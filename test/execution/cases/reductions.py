@@ -23,7 +23,7 @@ def along(axis, shapes):
 for name, axis in (("rows", 1), ("columns", 0)):
     case(
         f"reduce_{name}",
-        f"x: f32[M, N], k: f32[M, N]",
+        "x: f32[M, N], k: f32[M, N]",
         f"""
         sum(k, axis={axis})
         argmin(k, axis={axis})
@@ -37,7 +37,7 @@ for name, axis in (("rows", 1), ("columns", 0)):
     )
     case(
         f"softmax_{name}",
-        f"x: f32[M, N]",
+        "x: f32[M, N]",
         f"softmax(x, axis={axis})",
         runtime=along(axis, EDGES + SHAPES),
         fixed=along(axis, SHAPES if axis == 1 else SHAPES[1::3]),
@@ -45,7 +45,7 @@ for name, axis in (("rows", 1), ("columns", 0)):
     )
     case(
         f"scan_{name}",
-        f"k: i32[M, N]",
+        "k: i32[M, N]",
         f"cumulative_sum(k, axis={axis})",
         runtime=along(axis, [(3, 0), *EDGES[:3], *SHAPES[::2]]),
         fixed=along(axis, SHAPES[1::3]),
@@ -168,7 +168,7 @@ case("column_sum_is_pairwise", "x: f32[N, 16]", "sum(x, axis=0)", runtime=[1 << 
 for name, axis in (("rows", 1), ("columns", 0)):
     case(
         f"variance_does_not_cancel_{name}",
-        f"x: f32[M, N]",
+        "x: f32[M, N]",
         f"var(x, axis={axis})  # atol=1e-3",
         runtime=along(axis, [(50, 100), (9, 4000), (3, 1 << 20)]),
         x=normal(10000, 1),
