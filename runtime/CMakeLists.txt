@@ -1,4 +1,4 @@
-find_package(fmt REQUIRED)
+find_path(CLINKER_FMT_INCLUDE_DIR fmt/core.h REQUIRED)
 find_path(CLINKER_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 # A library that applications link, made of the C++ files in one folder. fmt and xxHash are used as
@@ -12,7 +12,7 @@ function(clinker_runtime_library name folder)
   target_compile_options(${name} PRIVATE -ffunction-sections -fdata-sections)
   target_include_directories(${name} PRIVATE "${PROJECT_SOURCE_DIR}")
   target_include_directories(${name} SYSTEM PRIVATE "${CLINKER_XXHASH_INCLUDE_DIR}"
-    $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
+    "${CLINKER_FMT_INCLUDE_DIR}")
 endfunction()
 
 clinker_runtime_library(clinker_format format)
@@ -21,9 +21,13 @@ find_package(OpenCL REQUIRED)
 find_package(Threads REQUIRED)
 clinker_runtime_library(clinker_runtime .)
 target_include_directories(clinker_runtime PUBLIC
-  "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>" "$<INSTALL_INTERFACE:include>")
+  "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"
+  "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
 target_link_libraries(clinker_runtime PUBLIC clinker_format OpenCL::OpenCL Threads::Threads)
 
+if(NOT CLINKER_BUILD_COMPILER AND NOT CLINKER_BUILD_RUNNER)
+  return()
+endif()
 find_package(nlohmann_json 3 REQUIRED)
 find_package(ZLIB REQUIRED)
 find_library(CLINKER_MINIZIP_LIBRARY NAMES libminizip.a minizip REQUIRED)

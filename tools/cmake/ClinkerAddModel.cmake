@@ -1,0 +1,68 @@
+# clinker_add_model(<target> <model>
+#                   [DEFINITIONS <name>=<value>...]    sizes and dtype parameters to fix
+#                   [TARGETS <generic|nvidia|cpu>...]  by default, all
+#                   [INCLUDE_DIRECTORIES <folder>...]  where imports are looked for
+#                   [NAMESPACE <namespace>]            by default, clinker::models::<model's name>
+#                   [GRAPH <graph>])                   by default, all
+#
+# Makes a static library of a model, which is compiled again when any file that it reads changes.
+# The variable CLINKER_COMPILER names another clinker to run, as a cross build needs.
+
+cmake_policy(VERSION 3.22)
+
+function(clinker_add_model target model)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "NAMESPACE;GRAPH"
+                        "DEFINITIONS;TARGETS;INCLUDE_DIRECTORIES")
+  if(arg_UNPARSED_ARGUMENTS)
+    message(FATAL_ERROR "clinker_add_model does not understand '${arg_UNPARSED_ARGUMENTS}'. After "
+      "the model it takes DEFINITIONS, TARGETS, INCLUDE_DIRECTORIES, NAMESPACE and GRAPH.")
+  endif()
+
+  if(CLINKER_COMPILER)
+    find_program(_clinker_found NAMES "${CLINKER_COMPILER}" NO_CACHE NO_CMAKE_FIND_ROOT_PATH REQUIRED)
+    set(compiler "${_clinker_found}")
+  elseif(TARGET Clinker::clinker AND NOT CMAKE_CROSSCOMPILING)
+    set(compiler "$<TARGET_FILE:Clinker::clinker>")
+  else()
+    message(FATAL_ERROR "This Clinker has no compiler that runs on the build machine. Name one "
+      "of the same version with -DCLINKER_COMPILER=/path/to/clinker.")
+  endif()
+
+  set(options "")
+  foreach(definition IN LISTS arg_DEFINITIONS)
+    list(APPEND options -D "${definition}")
+  endforeach()
+  foreach(kernel_target IN LISTS arg_TARGETS)
+    list(APPEND options --target "${kernel_target}")
+  endforeach()
+  foreach(folder IN LISTS arg_INCLUDE_DIRECTORIES)
+    cmake_path(ABSOLUTE_PATH folder NORMALIZE)
+    list(APPEND options -I "${folder}")
+  endforeach()
+  if(DEFINED arg_NAMESPACE)
+    list(APPEND options --namespace "${arg_NAMESPACE}")
+  endif()
+  if(DEFINED arg_GRAPH)
+    list(APPEND options --graph "${arg_GRAPH}")
+  endif()
+
+  cmake_path(ABSOLUTE_PATH model NORMALIZE)
+  cmake_path(GET model STEM LAST_ONLY name)
+  set(folder "${CMAKE_CURRENT_BINARY_DIR}/${target}.clinker")
+  set(stub "${folder}/${name}.clk")
+  add_custom_command(
+    OUTPUT "${stub}.cpp" "${stub}.h"
+    COMMAND "${compiler}" compile "${model}" -o "${folder}" --depfile "${stub}.d" ${options}
+    DEPENDS "${model}" "${compiler}"
+    DEPFILE "${stub}.d"
+    COMMENT "Compiling the model ${name}"
+    VERBATIM)
+
+  add_library(${target} STATIC "${stub}.cpp" "${stub}.h")
+  target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${folder}>")
+  target_link_libraries(${target} PUBLIC Clinker::runtime)
+  # The assembler includes a large model's data, and would not find it at link time.
+  target_compile_options(${target} PRIVATE -fno-lto)
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON
+                                             ADDITIONAL_CLEAN_FILES "${folder}")
+endfunction()
