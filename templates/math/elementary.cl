@@ -222,6 +222,10 @@ __attribute__((always_inline)) $T clk_sin($T x) { return clk_sine_of_turned(x, 0
 // @helper cos f32 cpu
 __attribute__((always_inline)) $T clk_cos($T x) { return clk_sine_of_turned(x, 1); }
 
+// @helper tan f32 cpu scalar
+// PoCL's vector form is wrong for a tiny lane when another lane is large.
+__attribute__((noinline)) $T clk_tan($T x) { return tan(x); }
+
 // @helper rint f32 cpu
 // From 2^23 on, every float is an integer.
 $T clk_rint($T x) {

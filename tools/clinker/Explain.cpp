@@ -37,9 +37,10 @@ static std::string launches(unsigned Count) {
   return fmt::format("{} {}", Count, Count == 1 ? "launch" : "launches");
 }
 
-static void printKernel(llvm::raw_ostream &OS, const KernelReport &Kernel) {
-  OS << "\n  " << Kernel.Name << ": " << Kernel.Schedule << "\n    " << launches(Kernel.Launches)
-     << ", " << quantity(Kernel.Bytes, "B") << " moved, " << quantity(Kernel.Flops, "FLOP");
+static void printKernel(llvm::raw_ostream &OS, size_t Number, const KernelReport &Kernel) {
+  OS << "\n  kernel " << Number << ", " << Kernel.Name << ": " << Kernel.Schedule << "\n    "
+     << launches(Kernel.Launches) << ", " << quantity(Kernel.Bytes, "B") << " moved, "
+     << quantity(Kernel.Flops, "FLOP");
   if (Kernel.Variants > 1)
     OS << "; the sizes at each call choose among " << Kernel.Variants << " variants";
   OS << "\n";
@@ -63,8 +64,8 @@ static void printEntry(llvm::raw_ostream &OS, const format::Entry &Entry, const 
      << quantity(Plan.ScratchBytes, "B") << " of scratch\n";
   for (const auto &[Name, Size] : Plan.AssumedSizes)
     OS << "  " << Name << " is a run-time size; the figures assume " << Size << "\n";
-  for (const KernelReport &Kernel : Plan.Kernels)
-    printKernel(OS, Kernel);
+  for (auto [Position, Kernel] : llvm::enumerate(Plan.Kernels))
+    printKernel(OS, Position + 1, Kernel);
 }
 
 /// Paths and comments need not be UTF-8, but JSON must.
