@@ -4,6 +4,7 @@
 
 #include "compiler/frontend/Limits.h"
 #include "compiler/frontend/Modules.h"
+#include "compiler/frontend/Numbers.h"
 
 #include <cmath>
 
@@ -36,6 +37,7 @@ Result range(Context &C, Arguments A) {
   if ((Stop - Start) / Step > limits::ListItems)
     return C.fail("a range has at most {} items, since 'for' is unrolled", {limits::ListItems});
   std::vector<Value> Items;
+  Items.reserve(static_cast<size_t>(std::max<Integer>((Stop - Start) / Step + 1, 0)));
   for (Integer I = Start; Step > 0 ? I < Stop : I > Stop; I += Step)
     Items.emplace_back(I);
   return Items;
@@ -73,11 +75,9 @@ Result toInteger(Context &C, Arguments A) {
 }
 
 Result toFloat(Context &C, Arguments A) {
-  if (A[0].isFixedNumber())
-    return A[0].real();
   if (!A[0].isNumber())
     return C.fail("float needs a number, not {}; astype converts a tensor", {A[0].describe()});
-  return std::make_shared<Formula>(Formula{Fn::Mul, {A[0], 1.0}});
+  return applyElementwise(C, Fn::Mul, {A[0], 1.0});
 }
 
 Result assertion(Context &C, Arguments A) {

@@ -20,6 +20,8 @@ llvm::Error Context::fail(llvm::StringRef Format, llvm::ArrayRef<Value> Argument
     if (!Call.IntoLibrary && !Recurs && Error->Notes.size() < MostNotes)
       Error->Notes.push_back({Call.From, fillIn("in this call of '{}'", {Call.Name})});
   }
+  for (const auto &[Name, Type] : G.DTypeArguments)
+    Error->Notes.push_back({G.Loc, fillIn("with {} = {}", {Name, Type})});
   return {std::move(Error)};
 }
 

@@ -11,7 +11,7 @@ namespace clinker::frontend {
 class Report {
 public:
   void add(llvm::Error Error);
-  bool empty() const { return Errors.empty(); }
+  size_t size() const { return Errors.size(); }
   bool full() const;
   llvm::Error take();
 
@@ -75,7 +75,8 @@ private:
   Result indexed(const Term &T, Scope &S);
   /// Makes this the place of errors and new nodes, unless it is in the library.
   void visit(Location Loc, const Scope &S);
-  llvm::Error countStep(const Scope &S);
+  llvm::Error countSteps(uint64_t Count = 1);
+  bool outOfSteps() const;
 
   // Names.cpp
   Result lookUp(llvm::StringRef Name, const Scope &S);
@@ -113,7 +114,8 @@ private:
   Report &Errors;
   /// Holds nothing for a constant whose evaluation has begun and not ended.
   std::map<const Binding *, std::optional<Value>> Constants;
-  unsigned Depth = 0, Steps = 0;
+  unsigned Depth = 0;
+  uint64_t Steps = 0;
 };
 
 } // namespace clinker::frontend

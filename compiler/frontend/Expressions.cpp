@@ -15,8 +15,13 @@ void Evaluator::visit(Location Loc, const Scope &S) {
     C.Loc = Loc;
 }
 
-llvm::Error Evaluator::countStep(const Scope &S) {
-  if (S.Home->IsLibrary || ++Steps <= limits::Steps)
+bool Evaluator::outOfSteps() const {
+  return Steps > limits::Steps + limits::StepsPerNode * C.G.Nodes.size();
+}
+
+llvm::Error Evaluator::countSteps(uint64_t Count) {
+  Steps += Count;
+  if (!outOfSteps())
     return llvm::Error::success();
   return C.fail("building this graph takes more than {} steps; every 'for' and call is unrolled",
                 {limits::Steps});
@@ -24,13 +29,18 @@ llvm::Error Evaluator::countStep(const Scope &S) {
 
 Evaluator::Result Evaluator::evaluate(const Term &T, Scope &S) {
   visit(T.Loc, S);
-  CLINKER_CHECK(countStep(S));
+  CLINKER_CHECK(countSteps());
   llvm::SaveAndRestore Level(Depth, Depth + 1);
   if (Depth > limits::EvaluationDepth)
     return C.fail("calls and expressions are nested more than {} deep", {limits::EvaluationDepth});
   Result V = evaluateByKind(T, S);
-  if (V && T.K != Term::Name)
-    CLINKER_CHECK(C.checkLimits(*V));
+  if (!V || T.K == Term::Name)
+    return V;
+  CLINKER_CHECK(C.checkLimits(*V));
+  // Filling a new list takes about as long as a step for every few items.
+  constexpr unsigned ItemsPerStep = 4;
+  if (V->is<ListRef>() && V->as<ListRef>().use_count() == 1)
+    CLINKER_CHECK(countSteps(V->items().size() / ItemsPerStep));
   return V;
 }
 

@@ -87,10 +87,11 @@ llvm::Expected<std::vector<Graph>> buildGraphs(const Module &Root,
   std::vector<Graph> Built;
   for (const Function *Entry : Entries) {
     CLINKER_TRY(std::vector<DTypeArguments> Choices, dtypeChoices(*Entry, Defined));
+    size_t EarlierErrors = Errors.size();
     for (DTypeArguments &Choice : Choices) {
       Graph &G = Built.emplace_back(Graph{Entry->Name.str(), Entry->Loc, std::move(Choice)});
       Evaluator(G, Files, Errors).buildEntry(*Entry, Defined.Sizes);
-      if (!Errors.empty())
+      if (Errors.size() > EarlierErrors)
         break;
     }
   }

@@ -186,6 +186,9 @@ private:
   }
 
   void refuseOtherKeywords() {
+    if ((at("break") || at("continue")) && (peek(1).K == Token::Newline || peek(1).Text == "}"))
+      fail(peek().Loc,
+           fillIn("there is no '{}'; use 'if', or 'return' from a function", {peek().Text}));
     if (peek(1).K != Token::Word)
       return;
     if (at("loop"))

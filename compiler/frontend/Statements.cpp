@@ -82,7 +82,7 @@ llvm::Error Evaluator::executeAssignment(const Statement &St, Scope &S) {
 
 llvm::Error Evaluator::assign(const Term &Target, const Value &V, Scope &S) {
   visit(Target.Loc, S);
-  CLINKER_CHECK(countStep(S));
+  CLINKER_CHECK(countSteps());
   if (Target.K == Term::Name) {
     label(V, Target.Text, S);
     S.Names[Target.Text] = V;
@@ -119,9 +119,9 @@ static void poison(const Statement &St, Scope &S) {
 
 void Evaluator::executeAndRecover(llvm::ArrayRef<Statement> Block, Scope &S) {
   for (const Statement &St : Block) {
-    bool Exhausted = Errors.full() || Steps > limits::Steps || C.G.Nodes.size() > limits::Nodes;
+    bool Exhausted = Errors.full() || outOfSteps() || C.G.Nodes.size() > limits::Nodes;
     llvm::Error Failure =
-        Exhausted && !Errors.empty() ? llvm::make_error<FollowOnError>() : execute(St, S);
+        Exhausted && Errors.size() > 0 ? llvm::make_error<FollowOnError>() : execute(St, S);
     if (Failure)
       poison(St, S);
     Errors.add(std::move(Failure));

@@ -86,6 +86,8 @@ void TermParser::expected(llvm::StringRef What) {
     Found = T.K == Token::End ? "the end of the file" : "the end of the line";
   if (at("&&") || at("||"))
     Found += "; write 'and' or 'or', or '&' or '|' for tensors";
+  else if (at("is"))
+    Found += "; compare with '=='";
   else if (at("//"))
     Found += "; a comment starts with '#'";
   fail(T.Loc, fillIn("expected {}, found {}", {What, Found}));

@@ -5,15 +5,24 @@
 
 namespace clinker::frontend {
 
+static void countIn(List &Outer, const Value &Item) {
+  ++Outer.Weight;
+  if (Item.is<ListRef>()) {
+    Outer.Depth = std::max(Outer.Depth, Item.as<ListRef>()->Depth + 1);
+    Outer.Weight += Item.as<ListRef>()->Weight;
+  }
+}
+
 Value::Value(Expr Size) : Held(std::in_place_type<Expr>, Size) {
   if (Size.constant() && !Size.overflowed())
     Held.emplace<Integer>(Size.constantTerm());
 }
 
 Value::Value(std::vector<Value> Items) : Value(std::make_shared<List>()) {
-  as<ListRef>()->Items.reserve(Items.size());
-  for (Value &Item : Items)
-    as<ListRef>()->append(std::move(Item));
+  List &Made = *as<ListRef>();
+  Made.Items = std::move(Items);
+  for (const Value &Item : Made.Items)
+    countIn(Made, Item);
 }
 
 Value::Value(const Shape &Sizes) : Value(std::vector<Value>(Sizes.begin(), Sizes.end())) {}
@@ -32,14 +41,7 @@ Value Value::allOf(llvm::ArrayRef<Expr> NonNegative) {
 
 llvm::ArrayRef<Value> Value::items() const { return as<ListRef>()->Items; }
 
-void List::append(Value Item) {
-  ++Weight;
-  if (Item.is<ListRef>()) {
-    Depth = std::max(Depth, Item.as<ListRef>()->Depth + 1);
-    Weight += Item.as<ListRef>()->Weight;
-  }
-  Items.push_back(std::move(Item));
-}
+void List::append(Value Item) { countIn(*this, Items.emplace_back(std::move(Item))); }
 
 llvm::StringRef Value::kind() const {
   static constexpr std::array<const char *, std::variant_size_v<Storage>> Names{

@@ -91,14 +91,12 @@ case(
     runtime=[0, 1, 2, 7],
     near=4,
 )
+BY_NAME = ["add", "subtract", "multiply", "floor_divide", "equal", "not_equal", "less", "less_equal", "greater"]
+BY_NAME += ["greater_equal", "bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_left_shift", "bitwise_right_shift"]
 case(
     "operators_by_name",
     "a: i32[40], b: i32[40]",
-    [
-        f"{name}(a, b & 7)"
-        for name in "add subtract multiply floor_divide equal not_equal less less_equal greater greater_equal "
-        "bitwise_and bitwise_or bitwise_xor bitwise_left_shift bitwise_right_shift".split()
-    ]
+    [f"{name}(a, b & 7)" for name in BY_NAME]
     + ["bitwise_invert(a)", "positive(a)", "bitcast(a, u32)  =>  a.view(u32)", "count_nonzero(b & 1)"],
 )
 case(
