@@ -14,4 +14,6 @@ mkdir -p "$build/results"
 status=0
 "$python" /usr/lib/llvm-19/build/utils/lit/lit.py --succinct --verbose \
   --xunit-xml-output "$build/results/lit.xml" test || status=1
+"$python" -m pytest --quiet --numprocesses "$(nproc)" --junit-xml "$build/results/execution.xml" \
+  test/execution || status=1
 exit $status

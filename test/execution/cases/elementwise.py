@@ -100,7 +100,7 @@ ELEMENTARY = [
     "atan2(x, y)  # ulp=6",
     "x ** y  # ulp=16",
     "x ** 2  # ulp=16",
-    "x ** 0.5  =>  power(x, full_like(x, 0.5))  # ulp=16",
+    "x ** 0.5  # ulp=16",
     "2 ** x  # ulp=16",
 ]
 
@@ -176,7 +176,7 @@ case(
     where(t, 1, 2)
     where(t, 1, 2.5)
     b + h                       # dtype=f16
-    s * g                       # dtype=bf16
+    b * g                       # dtype=bf16
     ub + x
     i + d                       # dtype=f64
     h + x
