@@ -54,13 +54,14 @@ static llvm::Expected<std::string> depfileWord(llvm::StringRef Path) {
   return Word;
 }
 
+/// The rule is for NAME.clk.cpp or else the module file: Ninja accepts no target that the build
+/// does not declare.
 static llvm::Expected<std::string> depfileText(llvm::ArrayRef<StubFile> Written,
                                                llvm::ArrayRef<std::string> Read) {
-  std::string Text;
-  for (const StubFile &File : Written) {
-    CLINKER_TRY(std::string Word, depfileWord(File.Name));
-    Text += (Text.empty() ? "" : " ") + Word;
-  }
+  const StubFile *Source =
+      llvm::find_if(Written, [](const StubFile &File) { return File.Name.ends_with(".clk.cpp"); });
+  CLINKER_TRY(std::string Text,
+              depfileWord(Source == Written.end() ? Written.back().Name : Source->Name));
   Text += ":";
   for (const std::string &Path : Read) {
     CLINKER_TRY(std::string Word, depfileWord(Path));

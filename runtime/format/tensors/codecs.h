@@ -12,7 +12,7 @@ inline constexpr WriteOptions tensor_file_options{.is_durable = true};
 HostTensor parse_npy(const Bytes &file);
 std::vector<Bytes> serialize_npy(const HostTensor &tensor);
 
-std::vector<HostTensor> read_npz(const std::string &path, const TensorFilter &is_wanted);
+std::vector<HostTensor> parse_npz(const Bytes &file, const TensorFilter &is_wanted);
 void write_npz(const std::string &path, std::span<const HostTensor> tensors);
 
 std::vector<HostTensor> parse_safetensors(const Bytes &file, const TensorFilter &is_wanted);

@@ -60,7 +60,7 @@ std::vector<HostTensor> read_tensors(const std::string &path, const TensorFilter
   const Bytes file = map_file(path);
   try {
     std::vector<HostTensor> tensors = kind == FileKind::npy   ? std::vector{parse_npy(file)}
-                                      : kind == FileKind::npz ? read_npz(path, is_wanted)
+                                      : kind == FileKind::npz ? parse_npz(file, is_wanted)
                                                               : parse_safetensors(file, is_wanted);
     std::ranges::for_each(tensors, normalize);
     return tensors;

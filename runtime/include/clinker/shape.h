@@ -22,7 +22,16 @@ public:
     std::int64_t value;
   };
 
-  Shape() = default;
+  // These touch only the dimensions in use: a call copies several shapes.
+  Shape() noexcept {}
+  Shape(const Shape &other) noexcept { *this = other; }
+  Shape &operator=(const Shape &other) noexcept {
+    for (std::size_t axis = 0; axis < other.rank_; ++axis)
+      dimensions_[axis] = other.dimensions_[axis];
+    rank_ = other.rank_;
+    return *this;
+  }
+
   Shape(std::initializer_list<Dimension> dimensions) {
     for (const Dimension dimension : dimensions)
       append(dimension.value);
@@ -47,7 +56,7 @@ private:
   void append(std::int64_t dimension);
 
   std::size_t rank_ = 0;
-  std::array<std::int64_t, max_rank> dimensions_{};
+  std::array<std::int64_t, max_rank> dimensions_;
 };
 
 } // namespace clinker

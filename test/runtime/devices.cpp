@@ -1,0 +1,151 @@
+// The choice of a device and a target, the program cache, and exit.
+#include "runtime/format/files.h"
+#include "test/runtime/samples.h"
+
+#include <filesystem>
+#include <fstream>
+
+using namespace clinker;
+namespace fs = std::filesystem;
+
+static std::string target_on(const Device &device) {
+  Executable model = sample_model(device);
+  FloatTensor x = device.upload<float>({1}, {1});
+  return model
+      .profile(scale, std::array{Input::of(x), Input::scalar(2.0F)}, std::array<AnyTensor *, 1>{&x})
+      .target;
+}
+
+struct Devices : DriverTest {};
+
+TEST_F(Devices, AGpuOnALaterPlatformComesFirst) {
+  driver.has_second_platform = true;
+  ASSERT_EQ(Device::list().size(), 2U);
+  EXPECT_EQ(Device().info().kind, "gpu");
+  EXPECT_EQ(Device("(CPU").info().kind, "cpu");
+  EXPECT_EQ(Device("1").info().kind, "cpu");
+  EXPECT_FAILS(Device("abacus"), "no OpenCL device matches 'abacus'");
+  EXPECT_EQ(target_on(Device("0")), "generic");
+  EXPECT_EQ(target_on(Device("1")), "cpu");
+}
+
+TEST_F(Devices, TheTargetSuitsTheDevice) {
+  EXPECT_EQ(target_on(Device(DeviceOptions{.target = "generic"})), "generic");
+  EXPECT_FAILS(target_on(Device(DeviceOptions{.target = "nvidia"})), "needs NVIDIA's driver");
+  driver.is_gpu = true;
+  driver.platform_name = "NVIDIA CUDA";
+  EXPECT_EQ(Device().info().target, "nvidia");
+  EXPECT_EQ(target_on(Device()), "generic"); // the sample lacks nvidia
+  EXPECT_FAILS(target_on(Device(DeviceOptions{.target = "nvidia"})), "with --target nvidia");
+}
+
+TEST_F(Devices, AGpuThatGrantsTooLittleGetsTheCpuKernels) {
+  driver.is_gpu = true;
+  driver.device_group_size = 128;
+  EXPECT_EQ(target_on(Device()), "cpu");
+  driver.device_group_size = 0;
+  driver.kernel_group_size = 2;
+  EXPECT_EQ(target_on(Device()), "cpu");
+  EXPECT_FAILS(target_on(Device(DeviceOptions{.target = "generic"})), "too few work-items");
+}
+
+TEST_F(Devices, OnlyAGraphThatUsesF64NeedsIt) {
+  driver.lacks_f64 = true;
+  const Device device;
+  Executable model = sample_model(device);
+  const FloatTensor x = device.upload<float>({1}, {1});
+  EXPECT_FAILS(call(model, in_f64, x), "(no cl_khr_fp64); use f32");
+  EXPECT_EQ(call(model, scale, x).download(), Floats{2});
+}
+
+struct Cache : DriverTest {
+  const fs::path folder = fs::absolute("program cache");
+
+  Cache() {
+    fs::remove_all(folder);
+    setenv("CLINKER_CACHE_DIR", folder.c_str(), 1);
+    driver.platform_name = "Any but PoCL";
+  }
+  ~Cache() override { unsetenv("CLINKER_CACHE_DIR"); }
+
+  /// Runs a model on a new device, and says what its program was built from.
+  static std::string origin() {
+    driver.source_builds = 0;
+    const Device device;
+    Executable model = sample_model(device);
+    EXPECT_EQ(call(model, scale, device.upload<float>({4}, {1})).download(), Floats{8});
+    return driver.source_builds > 0 ? "source" : "binary";
+  }
+
+  fs::path only_file() const { return fs::directory_iterator(folder)->path(); }
+};
+
+TEST_F(Cache, IsPrivateAndKeyedByTheDriver) {
+  EXPECT_EQ(origin(), "source");
+  EXPECT_EQ(driver.last_source.find("reverse"), std::string::npos);
+  EXPECT_EQ(origin(), "binary");
+  EXPECT_EQ(fs::status(folder).permissions(), fs::perms::owner_all);
+  EXPECT_EQ(fs::status(only_file()).permissions(), fs::perms::owner_read | fs::perms::owner_write);
+  fs::permissions(folder, fs::perms::all);
+  EXPECT_EQ(origin(), "source");
+  fs::permissions(folder, fs::perms::owner_all);
+  driver.platform_name = "Another";
+  EXPECT_EQ(origin(), "source");
+}
+
+TEST_F(Cache, PoclIsAskedForABinaryOnlyOfAProgramThatComesAgain) {
+  driver.platform_name.clear();
+  EXPECT_EQ(origin(), "source");
+  EXPECT_EQ(origin(), "source");
+  EXPECT_EQ(origin(), "binary");
+}
+
+TEST_F(Cache, ABadFileNeverReachesTheDriverAndIsReplaced) {
+  origin();
+  std::fstream(only_file()).seekp(100) << "corrupt";
+  EXPECT_EQ(origin(), "source");
+  for (const int size : {200, 3, 0}) {
+    fs::resize_file(only_file(), size);
+    EXPECT_EQ(origin(), "source");
+  }
+  EXPECT_EQ(driver.binary_builds, 0);
+  EXPECT_EQ(origin(), "binary");
+}
+
+TEST_F(Cache, APlaceThatCannotBeWrittenIsHarmless) {
+  origin();
+  const fs::path file = only_file();
+  fs::remove(file);
+  fs::create_directory(file);
+  EXPECT_EQ(origin(), "source");
+  fs::remove_all(folder);
+  std::ofstream(folder) << "not a folder";
+  EXPECT_EQ(origin(), "source");
+}
+
+TEST_F(Cache, DropsItsOldestFilesAndNoOthers) {
+  fs::create_directory(folder);
+  fs::permissions(folder, fs::perms::owner_all);
+  int age = 0;
+  for (const char *name : {"new.clinker-program", "old.clinker-program", "notes.txt"}) {
+    std::ofstream(folder / name).close();
+    fs::resize_file(folder / name, 200 << 20);
+    fs::last_write_time(folder / name,
+                        fs::file_time_type::clock::now() - std::chrono::hours(++age));
+  }
+  origin();
+  EXPECT_TRUE(fs::exists(folder / "new.clinker-program"));
+  EXPECT_FALSE(fs::exists(folder / "old.clinker-program"));
+  EXPECT_TRUE(fs::exists(folder / "notes.txt"));
+}
+
+static std::optional<Executable> global_model;
+static FloatTensor global_result;
+
+/// Run alone and with no kernel cache: the process ends while the driver is still compiling.
+TEST(Exit, WithWorkInFlightInGlobalVariables) {
+  const Device device;
+  global_model = sample_model(device);
+  global_result = call(*global_model, two_steps, device.upload<float>({1}, {1}));
+  EXPECT_EQ(global_result.shape(), Shape{1});
+}
