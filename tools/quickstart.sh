@@ -7,7 +7,7 @@
 set -euo pipefail
 images=()
 for image; do
-  images+=("$(realpath -- "$image")")
+  images+=("$(realpath -m -- "$image")")
 done
 cd "$(dirname "$0")/.."
 source tools/setup.sh

@@ -6,8 +6,8 @@ python=$build/venv/bin/python
 
 build_packages=(
   ccache clang-19 cmake g++ lld-19 ninja-build pkg-config
-  libclang-19-dev libclang-cpp19-dev llvm-19-dev
-  libcli11-dev libfmt-dev libgtest-dev libminizip-dev libstb-dev libxxhash-dev nlohmann-json3-dev zlib1g-dev
+  libclang-19-dev libclang-cpp19-dev libgtest-dev llvm-19-dev
+  libcli11-dev libfmt-dev libminizip-dev libstb-dev libxxhash-dev nlohmann-json3-dev zlib1g-dev
   ocl-icd-opencl-dev opencl-clhpp-headers pocl-opencl-icd
 )
 test_packages=(llvm-19-tools python3-venv)

@@ -198,8 +198,10 @@ def run_at(check, sizes, command, environment, folder):
         ]
 
 
-def run_check(check, runner, module, options, environment=None):
+def run_check(check, runner, module, options, environment):
     """Returns what is wrong, a line each."""
+    # The driver's own cache is enough, and PoCL would compile each kernel again to fill Clinker's.
+    environment = environment | {"CLINKER_CACHE_DIR": ""}
     with tempfile.TemporaryDirectory() as folder:
         return [
             f"at {sizes}: {problem}"

@@ -23,7 +23,7 @@ case("broadcast_rank_6", "a: i16[2, 1, 3, 1, 5, 1], b: i16[4, 1, 2, 1, 3], c: i1
 case(
     "broadcast_over_views",
     "a: f32[M, N], b: f32[N, 2 * M]",
-    ["a[:, ::-1, none] - b.T[::2, none, :]", "a[:, :1, none] * b[none, none, :, 0] + a[..., none]"],
+    ["a[:, ::-1, none] - b.T[::2, none, :]", "a[:, 0, none, none] * b[none, none, :, 0] + a[..., none]"],
     runtime=[(1, 1), (5, 7), (8, 16)],
     fixed=[(6, 33)],
     near=1,
