@@ -9,11 +9,13 @@ inputs from their seeds and evaluates NumPy's results there.
 """
 
 import argparse
+import gzip
 import os
 import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -25,18 +27,23 @@ HERE = Path(__file__).resolve().parent
 
 
 def export_one(args, name):
-    compile_check(CHECKS[name], args.bin / "clinker", args.folder / "modules")
+    module = compile_check(CHECKS[name], args.bin / "clinker", args.folder / "modules")
+    module.with_suffix(".gz").write_bytes(gzip.compress(module.read_bytes()))
+    module.unlink()
     return []
 
 
 def replay_one(args, job):
     name, target = job.split()
-    module = HERE / "modules" / f"{name}.module"
-    if not module.exists():
+    packed = HERE / "modules" / f"{name}.gz"
+    if not packed.exists():
         return ["it did not compile"]
     options = ["--target", target, *(["--device", args.device] if args.device else [])]
     libraries = os.pathsep.join(filter(None, [str(HERE / "lib"), os.environ.get("LD_LIBRARY_PATH")]))
-    return run_check(CHECKS[name], HERE / "clinker-run", module, options, os.environ | {"LD_LIBRARY_PATH": libraries})
+    environment = os.environ | {"LD_LIBRARY_PATH": libraries}
+    with tempfile.NamedTemporaryFile(suffix=".module", buffering=0) as module:
+        module.write(gzip.decompress(packed.read_bytes()))
+        return run_check(CHECKS[name], HERE / "clinker-run", module.name, options, environment)
 
 
 def attempt(function, args, job):
@@ -60,7 +67,7 @@ def run_all(function, args, jobs):
 def export(args, names):
     shutil.copytree(HERE, args.folder, ignore=shutil.ignore_patterns("__pycache__", "test_*"), dirs_exist_ok=True)
     subprocess.run([HERE.parents[1] / "tools/copy-runner.sh", args.bin / "clinker-run", args.folder], check=True)
-    for stale in args.folder.glob("modules/*.module"):
+    for stale in args.folder.glob("modules/*.gz"):
         stale.unlink()
     (args.folder / "modules").mkdir(exist_ok=True)
     return run_all(export_one, args, names)
