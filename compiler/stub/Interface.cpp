@@ -50,7 +50,7 @@ static std::string cInput(const Parameter &P) {
 /// "Head(a, b)", with a line for each parameter if one line is too short for all.
 static std::string signature(const std::string &Indent, const std::string &Head,
                              const Strings &Parameters) {
-  const std::string Line = fmt::format("{}{}({})", Indent, Head, llvm::join(Parameters, ", "));
+  std::string Line = fmt::format("{}{}({})", Indent, Head, llvm::join(Parameters, ", "));
   if (Line.size() + 2 <= LineWidth)
     return Line;
   const std::string Break = "\n    " + Indent;

@@ -32,10 +32,10 @@ static double nanoseconds_since(Clock::time_point start) {
   return std::chrono::duration<double, std::nano>(Clock::now() - start).count();
 }
 
-/// The median over batches.
+/// The median over batches that are so short that another process interrupts few of them.
 template <typename Call> static void time_calls(const char *what, Call call) {
-  constexpr int calls = 10'000;
-  std::array<double, 21> times{};
+  constexpr int calls = 100;
+  std::array<double, 1001> times{};
   for (double &time : times) {
     const Clock::time_point start = Clock::now();
     for (int i = 0; i < calls; ++i)
