@@ -32,16 +32,16 @@ TEST(Format, EveryCutAndEveryChangedByteIsRefused) {
 }
 
 TEST(Format, BadIndicesAreRefused) {
-  const auto with = [](auto change) {
+  const auto expect_refused = [](auto change, const char *part) {
     Module module = sample_module();
     change(module.entries[scale], module.entries[scale].plans[0].launches[0]);
-    validate_module(module);
+    EXPECT_FAILS(validate_module(module), part);
   };
-  EXPECT_FAILS(with([](Entry &, Launch &l) { l.kernel = 4; }), "bad kernel");
-  EXPECT_FAILS(with([](Entry &, Launch &l) { l.groups[2] = 7; }), "bad size");
-  EXPECT_FAILS(with([](Entry &, Launch &l) { l.arguments[0].index = 1; }), "kernel argument");
-  EXPECT_FAILS(with([](Entry &e, Launch &) { e.sizes[3].a = 3; }), "size expression");
-  EXPECT_FAILS(with([](Entry &e, Launch &) { e.plans.pop_back(); }), "number of plans");
+  expect_refused([](Entry &, Launch &l) { l.kernel = 4; }, "bad kernel");
+  expect_refused([](Entry &, Launch &l) { l.groups[2] = 7; }, "bad size");
+  expect_refused([](Entry &, Launch &l) { l.arguments[0].index = 1; }, "kernel argument");
+  expect_refused([](Entry &e, Launch &) { e.sizes[3].a = 3; }, "size expression");
+  expect_refused([](Entry &e, Launch &) { e.plans.pop_back(); }, "number of plans");
 }
 
 TEST(Format, AProgramHoldsOnlyWhatItsKernelsNeed) {
