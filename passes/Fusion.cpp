@@ -19,13 +19,16 @@ const Buffer *bufferFor(const Node &N, llvm::StringRef Role) {
   bool ByValue = N.Kind == Op::Input && N.get<ParameterKind>() != ParameterKind::tensor;
   std::string Stem = identifierText(N.Name);
   return Buffer::create((Stem.empty() ? "t" : Stem) + "_" + Role.str(), N.dtype(), N.Type.count(),
-                        ByValue ? Space::Argument : Space::Global);
+                        ByValue ? Space::Argument : Space::Global,
+                        N.Kind == Op::Constant ? N.get<Bytes>() : Bytes{});
 }
 
 namespace {
 
 /// Past this many terms a kernel takes a driver long to compile, and spills its registers.
 constexpr size_t MostTerms = 1536;
+/// A guard may be tested, and what is under it loaded, lane by lane.
+constexpr size_t TermsPerGuard = 48;
 /// Of the kernels that read a value, only the latest few are tried as siblings.
 constexpr size_t SiblingsPerValue = 3, MostSiblings = 8;
 
@@ -110,7 +113,8 @@ private:
     auto Stored = [&](const Node *N) { return inMemory(N, Seeds) ? bufferOf(N) : nullptr; };
     CLINKER_TRY(Group Lowered, lowerGroup(Roots, Stored));
     size_t Size = 0;
-    forEachTerm(valuesOf(Lowered.Main.Stores), [&](const Term *) { ++Size; });
+    forEachTerm(valuesOf(Lowered.Main.Stores),
+                [&](const Term *T) { Size += T->K == Term::Guarded ? TermsPerGuard : 1; });
     if (Seeds.size() > 1 && Size > MostTerms)
       return llvm::createStringError("one kernel would be too long");
     return clinker::timeOf(Lowered, Target);
@@ -124,14 +128,19 @@ private:
     return Found;
   }
 
-  /// Whether `To` needs `From` by way of a third cluster.
-  bool needsIndirectly(const Cluster &To, Cluster *From) const {
-    llvm::SmallSetVector<Cluster *, 8> Seen = producersOf(To);
-    Seen.remove(From);
+  /// Whether one of the clusters needs another by way of one that is not among them.
+  bool isCyclic(llvm::ArrayRef<Cluster *> All) const {
+    llvm::SmallSetVector<Cluster *, 8> Seen;
+    unsigned Lowest = UINT_MAX;
+    for (const Cluster *C : All) {
+      Seen.set_union(producersOf(*C));
+      Lowest = std::min(Lowest, C->Level);
+    }
+    Seen.set_subtract(All);
     for (size_t I = 0; I < Seen.size(); ++I) {
-      if (Seen[I] == From)
+      if (llvm::is_contained(All, Seen[I]))
         return true;
-      if (Seen[I]->Level > From->Level)
+      if (Seen[I]->Level > Lowest)
         Seen.set_union(producersOf(*Seen[I]));
     }
     return false;
@@ -151,22 +160,53 @@ private:
     }
   }
 
-  llvm::Error merge(Cluster &Into, Cluster &Other, const Node *Reached) {
-    if (needsIndirectly(Into, &Other) || needsIndirectly(Other, &Into))
+  llvm::Error merge(Cluster &Into, llvm::ArrayRef<Cluster *> Others, const Node *Reached) {
+    llvm::SmallVector<Cluster *> All(Others);
+    All.push_back(&Into);
+    if (isCyclic(All))
       return llvm::createStringError("another kernel must run between them");
-    Cluster Both{.Level = std::max(Into.Level, Other.Level)};
-    std::ranges::merge(Into.Seeds, Other.Seeds, std::back_inserter(Both.Seeds), older);
-    std::ranges::set_union(Into.Reads, Other.Reads, std::back_inserter(Both.Reads), older);
-    llvm::erase_if(Both.Reads, [&](const Node *Read) { return !inMemory(Read, Both.Seeds); });
-    CLINKER_TRY(Both.Time, timeOf(Both.Seeds, Both.Reads.size()));
-    if (Both.Time > Into.Time + Other.Time)
+    Cluster Merged;
+    double Apart = 0;
+    for (const Cluster *C : All) {
+      Merged.Seeds.append(C->Seeds);
+      Merged.Reads.append(C->Reads);
+      Merged.Level = std::max(Merged.Level, C->Level);
+      Apart += C->Time;
+    }
+    llvm::sort(Merged.Seeds, older);
+    llvm::sort(Merged.Reads, older);
+    Merged.Reads.erase(llvm::unique(Merged.Reads), Merged.Reads.end());
+    llvm::erase_if(Merged.Reads, [&](const Node *Read) { return !inMemory(Read, Merged.Seeds); });
+    CLINKER_TRY(Merged.Time, timeOf(Merged.Seeds, Merged.Reads.size()));
+    if (Merged.Time > Apart)
       return llvm::createStringError("one kernel would repeat more work than it saves");
-    for (const Node *Seed : Other.Seeds)
+    for (const Node *Seed : Merged.Seeds)
       Owner[Seed->Id] = &Into;
-    Into = std::move(Both);
-    Other = {};
+    for (Cluster *Other : Others)
+      *Other = {};
+    Into = std::move(Merged);
     raiseLevels(Into, Reached);
     return llvm::Error::success();
+  }
+
+  /// The clusters before `C` that take a maximum, and those that make what it is taken of. No two
+  /// of attention's kernels are one nest, but all of them together are.
+  llvm::SmallSetVector<Cluster *, 8> scoresBefore(Cluster &C) const {
+    llvm::SmallSetVector<Cluster *, 8> Found;
+    Expr Scores = 0;
+    auto Takes = [&](const Node *Seed) {
+      if (Seed->Kind == Op::Reduce && Seed->get<Reduction>().How == Reducer::Max && Scores == 0)
+        Scores = Seed->Operands[0]->Type.count();
+      return (Seed->Kind == Op::Reduce ? Seed->Operands[0] : Seed)->Type.count() == Scores;
+    };
+    for (Cluster *Producer : producersOf(C))
+      if (llvm::any_of(Producer->Seeds, Takes))
+        Found.insert(Producer);
+    for (size_t I = 0; I < Found.size() && I < MostSiblings; ++I)
+      for (const Node *Read : Found[I]->Reads)
+        if (Owner[Read->Id] && Read->Type.count() == Scores)
+          Found.insert(Owner[Read->Id]);
+    return Found;
   }
 
   llvm::SmallSetVector<Cluster *, 8> neighboursOf(Cluster &C, const Node *Reached) const {
@@ -193,13 +233,15 @@ private:
     C.Time = llvm::cantFail(timeOf(C.Seeds, C.Reads.size()));
     // A neighbour that was refused may fit once another has joined, so each merge starts over.
     auto Joins = [&](Cluster *Other) {
-      llvm::Error Refusal = merge(C, *Other, Seed);
+      llvm::Error Refusal = merge(C, Other, Seed);
       if (!Refusal)
         return true;
       Refusals[{Seed->Id, Other->Seeds.back()->Id}] = llvm::toString(std::move(Refusal));
       return false;
     };
     while (llvm::any_of(neighboursOf(C, Seed), Joins)) {}
+    if (auto Scores = scoresBefore(C); Scores.size() > 1)
+      llvm::consumeError(merge(C, Scores.getArrayRef(), Seed));
   }
 
   /// The clusters, each after those that it reads from, and otherwise in the order of the source.

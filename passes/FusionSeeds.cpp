@@ -86,9 +86,16 @@ private:
       Kernels += I == 0 || All[I - 1].Kernel != U.Kernel;
     }
     double Repeats = Evaluations - countOf(N);
+    const Chain &C = Chains[N.Id];
+    // Each use of a Place has both of its sides, so a chain of them with several uses would double.
+    if (N.Kind == Op::Place && All.size() > 1 && C.Operations > MostRepeatedOperations / 4)
+      return true;
     if (Repeats <= 0 || onlyMovesData(N))
       return false;
-    const Chain &C = Chains[N.Id];
+    // A work-item computes a single number once, which is cheaper than any launch.
+    if (N.Type.count() == 1 && C.Operations < 2 * MostRepeatedOperations)
+      return Evaluations * C.Operations / Target.OperationsPerMicrosecond > 16 * Target.LaunchTime;
+
     double Again = Repeats * C.Operations / Target.OperationsPerMicrosecond +
                    (Kernels - 1) * C.Bytes / Target.BytesPerMicrosecond;
     double Once = Target.LaunchTime / 2 + (1 + Kernels) * bytesOf(N) / Target.BytesPerMicrosecond;

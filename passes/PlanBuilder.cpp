@@ -2,9 +2,9 @@
 
 #include "compiler/schedule/Cost.h"
 #include "passes/PlanMemory.h"
+#include "passes/Report.h"
 
-#include "llvm/ADT/SetVector.h"
-#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/MapVector.h"
 
 #include <fmt/core.h>
 
@@ -15,10 +15,6 @@ using format::ArgumentKind;
 
 /// The least CL_DEVICE_MAX_PARAMETER_SIZE that a device may have.
 constexpr size_t MostArgumentBytes = 1024;
-
-bool expected(const Stage &S) {
-  return llvm::all_of(S.When, [](Expr Guard) { return estimated(Guard) >= 0; });
-}
 
 class PlanBuilder {
 public:
@@ -35,17 +31,16 @@ public:
                 uint32_t(Inputs.size())}));
     for (const Output &Out : F.G.Outputs)
       Outputs.push_back(bind(Out.Value, "out", {ArgumentKind::output, uint32_t(Outputs.size())}));
-    for (const auto &N : F.G.Nodes) {
-      if (N->Kind == Op::Constant)
-        bind(N.get(), "const", {ArgumentKind::constant, constantNumber(N->get<Bytes>())});
-      else if (N->Kind == Op::Result)
+    for (const auto &N : F.G.Nodes)
+      if (N->Kind == Op::Result)
         Results[N->Operands[0]].push_back(N.get());
-    }
     for (const auto &N : F.G.Nodes)
       if (N->Kind == Op::Kernel)
-        CLINKER_CHECK(addKernel(*N));
+        planKernel(*N);
+    for (const SharedLaunch &L : shareLaunches(Kernels, Target))
+      CLINKER_CHECK(addLaunch(L));
 
-    Plan.in_place = planInPlace(Accesses, Inputs, Outputs);
+    Plan.in_place = planInPlace(Kernels, Inputs, Outputs);
     placeScratch();
     for (const std::string &Symbol : C.Entry.symbols)
       Report.AssumedSizes.emplace_back(Symbol, AssumedSize);
@@ -62,7 +57,7 @@ private:
 
   const Buffer *bufferOf(const Node *N) {
     const Buffer *&Known = Buffers[N];
-    return Known = Known ? Known : bufferFor(*N, "tmp");
+    return Known = Known ? Known : bufferFor(*N, N->Kind == Op::Constant ? "const" : "tmp");
   }
 
   uint32_t constantNumber(const Bytes &Data) {
@@ -73,9 +68,9 @@ private:
     return It->second;
   }
 
-  llvm::Error addKernel(const Node &Kernel) {
+  void planKernel(const Node &Kernel) {
     const Graph &Body = *Kernel.Body;
-    KernelAccesses Own;
+    PlannedKernel &Own = Kernels.emplace_back(PlannedKernel{&Kernel});
     llvm::SmallVector<Root> Roots;
     for (const Node *Operand : Kernel.Operands)
       Own.Reads.push_back(bufferOf(Operand));
@@ -90,21 +85,48 @@ private:
     Own.Nests = llvm::cantFail(lowerGroup(
         Roots, [&](const Node *N) { return N->Kind == Op::Input ? Own.Reads[N->Id] : nullptr; }));
 
+    for (const Buffer *Read : Own.Reads)
+      ++Readers[Read];
+
     std::string Name = identifierText(F.G.Name);
-    Name = (Name.empty() ? "graph" : Name) + "_" + identifierText(Roots.back().Value->Name);
-    std::vector<Stage> Stages = planGroup(Own.Nests, Target);
-    for (const Stage &S : Stages)
-      CLINKER_CHECK(addLaunch(S, Name, Kernel.Loc));
-    report(Kernel, Own.Nests, Stages);
-    Accesses.push_back(std::move(Own));
-    return llvm::Error::success();
+    Own.Name = (Name.empty() ? "graph" : Name) + "_" + identifierText(Roots.back().Value->Name);
+    Own.Stages = planGroup(Own.Nests, Target);
+    Report.Kernels.push_back(reportOf(Own));
+    Report.Kernels.back().Boundaries = F.Boundaries[Kernels.size() - 1];
   }
 
-  llvm::Error addLaunch(const Stage &S, const std::string &Name, Location Loc) {
+  /// The intermediate values that only one chain of the launch touches.
+  std::vector<const Buffer *> valuesWithin(const SharedLaunch &L) const {
+    std::vector<const Buffer *> Found;
+    for (const std::vector<Step> &Chain : L.Chains) {
+      llvm::MapVector<const Buffer *, unsigned> Unread;
+      for (auto [K, S] : Chain) {
+        if (K->Stages.size() > 1)
+          continue;
+        for (const Buffer *Read : K->Reads)
+          if (Unread.contains(Read) && --Unread[Read] == 0)
+            Found.push_back(Read);
+        for (const Buffer *Written : K->Writes)
+          if (!Bound.contains(Written) && Written->Count.constant())
+            Unread[Written] = Readers.lookup(Written);
+      }
+    }
+    return Found;
+  }
+
+  EmittedKernel emit(const Stage &S) {
     Evaluator E({C.Library.Helpers, C.Entry.faults}, S.GroupSize, S.WideIndices);
     S.Emit(E, E.group(S.Groups));
-    EmittedKernel Emitted = E.finish();
-    format::Launch L{.kernel = kernelNumber(Emitted, S, Name),
+    return E.finish();
+  }
+
+  llvm::Error addLaunch(const SharedLaunch &Shared) {
+    std::vector<const Buffer *> OnChip = valuesWithin(Shared);
+    Stage S = Shared.combined(OnChip);
+    EmittedKernel Emitted = emit(S);
+    if (!OnChip.empty() && Emitted.LocalBytes > Target.LocalBytes)
+      Emitted = emit(Shared.combined({}));
+    format::Launch L{.kernel = kernelNumber(Emitted, S, Shared.Chains.back().back().Kernel->Name),
                      .when = C.Sizes.allHold(S.When),
                      .groups = {C.Sizes.of(S.Groups), C.Sizes.of(1), C.Sizes.of(1)},
                      .group_size = {S.GroupSize, 1, 1}};
@@ -117,8 +139,15 @@ private:
         Scratch.push_back(P.Of);
     }
     if (Bytes > MostArgumentBytes)
-      return errorAt(Loc, "this needs too many different run-time sizes for one kernel; "
-                          "fix some of them with -D");
+      return errorAt(Shared.first().Kernel->Of->Loc,
+                     "this needs too many different run-time sizes for one kernel; "
+                     "fix some of them with -D");
+    Report.Launches += isExpected(S);
+    for (const std::vector<Step> &Chain : Shared.Chains)
+      for (const Step &Each : Chain)
+        if (std::string &Name = Report.Kernels[Each.Kernel - Kernels.data()].Name;
+            Name.empty() && isExpected(S))
+          Name = C.Library.Kernels[L.kernel].name;
     Plan.launches.push_back(std::move(L));
     return llvm::Error::success();
   }
@@ -127,6 +156,8 @@ private:
     ArgumentKind Size = P.Wide ? ArgumentKind::size64 : ArgumentKind::size32;
     switch (P.K) {
     case KernelParameter::Memory:
+      if (P.Of->Data.view.data())
+        return {ArgumentKind::constant, constantNumber(P.Of->Data)};
       return Bound.contains(P.Of) ? Bound[P.Of] : format::Argument{ArgumentKind::scratch};
     case KernelParameter::Faults:
       return {ArgumentKind::faults};
@@ -170,44 +201,16 @@ private:
     }
   }
 
-  void report(const Node &Kernel, const Group &Nests, llvm::ArrayRef<Stage> Stages) {
-    KernelReport K{.Boundaries = F.Boundaries[Report.Kernels.size()]};
-    std::vector<std::string> Descriptions;
-    for (auto [I, S] : llvm::enumerate(Stages)) {
-      K.Variants += I == 0 || S.When != Stages[I - 1].When;
-      if (!expected(S))
-        continue;
-      Descriptions.push_back(S.Description);
-      if (K.Launches++ == 0)
-        K.Name = C.Library.Kernels[Plan.launches.end()[I - Stages.size()].kernel].name;
-    }
-    K.Schedule = Descriptions.empty() ? "nothing to do" : llvm::join(Descriptions, "; then ");
-    for (const auto &N : Kernel.Body->Nodes)
-      if (N->Loc && N->Kind != Op::Splat && llvm::none_of(K.Lines, [&](Location Seen) {
-            return Seen.File == N->Loc.File && Seen.Line == N->Loc.Line;
-          }))
-        K.Lines.push_back(N->Loc);
-    auto Describe = [](const Node *N) {
-      return (N->Name.empty() ? "_" : N->Name) + ": " + N->Type.str();
-    };
-    llvm::append_range(K.Reads, llvm::map_range(Kernel.Operands, Describe));
-    llvm::append_range(K.Writes, llvm::map_range(Results[&Kernel], Describe));
-    Work Done = workOf(Nests);
-    K.Bytes = Done.Bytes;
-    K.Flops = Done.Flops;
-    Report.Launches += K.Launches;
-    Report.Kernels.push_back(std::move(K));
-  }
-
   const Fused &F;
   PlanContext C;
   const TargetInfo &Target;
   format::Plan Plan;
   PlanReport Report;
   llvm::DenseMap<const Node *, const Buffer *> Buffers;
-  llvm::DenseMap<const Buffer *, format::Argument> Bound; ///< all that are not scratch
+  llvm::DenseMap<const Buffer *, format::Argument> Bound; ///< inputs and outputs
   llvm::DenseMap<const Node *, llvm::SmallVector<const Node *>> Results;
-  std::vector<KernelAccesses> Accesses;
+  llvm::DenseMap<const Buffer *, unsigned> Readers;
+  std::vector<PlannedKernel> Kernels;
   std::vector<std::vector<const Buffer *>> ScratchUses;
 };
 

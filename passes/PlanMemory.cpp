@@ -40,14 +40,17 @@ ScratchPlan planScratch(llvm::ArrayRef<std::vector<const Buffer *>> Uses) {
   return Plan;
 }
 
-std::vector<format::InPlace> planInPlace(llvm::ArrayRef<KernelAccesses> Kernels,
+std::vector<format::InPlace> planInPlace(llvm::ArrayRef<PlannedKernel> Kernels,
                                          llvm::ArrayRef<const Buffer *> Inputs,
                                          llvm::ArrayRef<const Buffer *> Outputs) {
-  llvm::DenseMap<const Buffer *, size_t> Last;
-  for (auto [Number, K] : llvm::enumerate(Kernels))
-    for (const Buffer *B : llvm::concat<const Buffer *const>(K.Reads, K.Writes))
-      if (llvm::is_contained(K.Writes, B) || llvm::is_contained(Inputs, B))
-        Last[B] = Number + 1;
+  llvm::DenseMap<const Buffer *, llvm::SmallVector<const PlannedKernel *>> Readers;
+  llvm::DenseMap<const Buffer *, const PlannedKernel *> Writers;
+  for (const PlannedKernel &K : Kernels) {
+    for (const Buffer *Read : K.Reads)
+      Readers[Read].push_back(&K);
+    for (const Buffer *Written : K.Writes)
+      Writers[Written] = &K;
+  }
 
   std::vector<format::InPlace> Pairs;
   for (auto [O, Output] : llvm::enumerate(Outputs))
@@ -55,9 +58,12 @@ std::vector<format::InPlace> planInPlace(llvm::ArrayRef<KernelAccesses> Kernels,
       if (Input->Where != Space::Global || Input->Type != Output->Type ||
           Input->Count != Output->Count)
         continue;
-      size_t Read = Last.lookup(Input), Written = Last.lookup(Output);
-      if (Read < Written ||
-          (Read == Written && mayOverwrite(Kernels[Read - 1].Nests, Input, Output)))
+      auto IsDone = [&, Input = Input, Output = Output](const PlannedKernel *Reader) {
+        const PlannedKernel *Writer = Writers[Output];
+        return Reader == Writer ? mayOverwrite(Writer->Nests, Input, Output)
+                                : Reader->LastLaunch < Writer->FirstLaunch;
+      };
+      if (llvm::all_of(Readers[Input], IsDone))
         Pairs.push_back({uint32_t(I), uint32_t(O)});
     }
   return Pairs;

@@ -1,15 +1,9 @@
 // Gives intermediate values their scratch buffers, and finds which outputs may overwrite inputs.
 #pragma once
 
-#include "compiler/schedule/Planner.h"
+#include "passes/ShareLaunches.h"
 
 namespace clinker {
-
-/// The launches of one fused kernel, as memory planning sees them.
-struct KernelAccesses {
-  Group Nests;
-  std::vector<const Buffer *> Reads, Writes;
-};
 
 struct ScratchPlan {
   llvm::DenseMap<const Buffer *, unsigned> SlotOf;
@@ -21,7 +15,7 @@ struct ScratchPlan {
 ScratchPlan planScratch(llvm::ArrayRef<std::vector<const Buffer *>> Uses);
 
 /// The pairs in which the input is dead, or dies element by element, when the output is written.
-std::vector<format::InPlace> planInPlace(llvm::ArrayRef<KernelAccesses> Kernels,
+std::vector<format::InPlace> planInPlace(llvm::ArrayRef<PlannedKernel> Kernels,
                                          llvm::ArrayRef<const Buffer *> Inputs,
                                          llvm::ArrayRef<const Buffer *> Outputs);
 

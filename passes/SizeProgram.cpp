@@ -1,5 +1,7 @@
 #include "passes/SizeProgram.h"
 
+#include "compiler/schedule/Cost.h"
+
 namespace clinker {
 
 using format::SizeId;
@@ -13,6 +15,8 @@ SizeId SizeProgram::step(SizeOp Op, int64_t A, int64_t B) {
 }
 
 SizeId SizeProgram::of(const Atom &A) {
+  if (std::optional<format::DeviceFact> Fact = factOf(A))
+    return step(SizeOp::device, int64_t(*Fact));
   if (A.K == Atom::Symbol) {
     auto Number = llvm::find(Into.symbols, A.Name) - Into.symbols.begin();
     if (size_t(Number) == Into.symbols.size())

@@ -13,6 +13,8 @@ constexpr std::size_t generic_group_size = 256;
 constexpr std::uint64_t generic_local_bytes = 32 << 10;
 /// Maxwell, the oldest that the nvidia target's PTX is written for.
 constexpr std::int64_t least_compute_capability = 50;
+/// Hopper, the only one that has wgmma.
+constexpr std::int64_t warpgroup_compute_capability = 90;
 
 bool contains(std::string_view text, std::string_view part) {
   const auto same = [](unsigned char a, unsigned char b) {
@@ -68,7 +70,9 @@ Hardware::Hardware(cl::Device handle) : device(std::move(handle)) {
                       local_bytes >= generic_local_bytes;
 
   const std::int64_t capability = compute_capability(device, info.platform);
-  facts = {info.compute_units, capability, query<CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT>(device)};
+  facts = {capability, query<CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT>(device),
+           capability == warpgroup_compute_capability &&
+               std::getenv("CLINKER_NO_WGMMA") == nullptr};
   if (is_cpu || !has_gpu_resources)
     target = format::Target::cpu;
   else if (capability >= least_compute_capability)

@@ -1,6 +1,7 @@
 #include "runtime/planner.h"
 
 #include "runtime/errors.h"
+#include "runtime/program.h"
 
 namespace clinker::detail {
 namespace {
@@ -62,7 +63,8 @@ std::vector<std::size_t> usable_code(const DeviceState &device, const format::Mo
 }
 
 Planner::Planner(DeviceState &device, LoadedModule &loaded, const format::Entry &entry)
-    : device_(device), loaded_(loaded), entry_(entry), kernels_(entry.plans.size()) {}
+    : device_(device), loaded_(loaded), entry_(entry), facts_(device.hardware.facts),
+      kernels_(entry.plans.size()) {}
 
 const SizedPlan &Planner::plan_for(std::span<const Input> inputs) {
   make_key(inputs);
@@ -73,6 +75,19 @@ const SizedPlan &Planner::plan_for(std::span<const Input> inputs) {
     }
   }
 
+  SizedPlan sized;
+  try {
+    sized = make_plan(inputs);
+  } catch (const WarpgroupsRefused &) {
+    facts_[static_cast<std::size_t>(format::DeviceFact::warpgroup_products)] = 0;
+    sized = make_plan(inputs);
+  }
+  if (recent_.size() == most_recent_plans)
+    recent_.pop_back();
+  return recent_.emplace_front(std::move(sized));
+}
+
+SizedPlan Planner::make_plan(std::span<const Input> inputs) {
   SizedPlan sized{.key = key_};
   sized.sizes = failing_as(ErrorKind::invalid_argument, [&] { return evaluate(inputs); });
   for (const format::Parameter &output : entry_.outputs)
@@ -83,9 +98,7 @@ const SizedPlan &Planner::plan_for(std::span<const Input> inputs) {
                 fmt::format("{} grants too few work-items or too little local memory for the "
                             "model's kernels; compile and run it with the cpu target",
                             device_.hardware.info.name));
-  if (recent_.size() == most_recent_plans)
-    recent_.pop_back();
-  return recent_.emplace_front(std::move(sized));
+  return sized;
 }
 
 void Planner::make_key(std::span<const Input> inputs) {
@@ -109,8 +122,7 @@ std::vector<std::int64_t> Planner::evaluate(std::span<const Input> inputs) const
     else if (entry_.inputs[i].kind == format::ParameterKind::size)
       known.set_symbol(entry_, entry_.inputs[i].name, static_cast<std::int64_t>(inputs[i].bits));
   }
-  return format::evaluate_sizes(entry_, format::bind_symbols(entry_, known),
-                                device_.hardware.facts);
+  return format::evaluate_sizes(entry_, format::bind_symbols(entry_, known), facts_);
 }
 
 bool Planner::try_code(std::size_t code, SizedPlan &sized) {

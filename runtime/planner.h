@@ -42,6 +42,7 @@ public:
   const SizedPlan &plan_for(std::span<const Input> inputs);
 
 private:
+  SizedPlan make_plan(std::span<const Input> inputs);
   void make_key(std::span<const Input> inputs);
   std::vector<std::int64_t> evaluate(std::span<const Input> inputs) const;
   /// Fills in the launches of Module::code[code], unless the device grants a kernel too little.
@@ -51,6 +52,7 @@ private:
   DeviceState &device_;
   LoadedModule &loaded_;
   const format::Entry &entry_;
+  format::DeviceFacts facts_;
   std::vector<std::vector<BoundKernel>> kernels_; ///< by code and launch
   std::list<SizedPlan> recent_;                   ///< the last used first
   std::vector<std::int64_t> key_;

@@ -58,6 +58,24 @@ std::vector<unsigned char> binary_of(const cl::Program &program, const cl::Devic
   return {};
 }
 
+/// Builds the program's PTX again with its wgmma instructions in force.
+cl::Program with_warpgroups(const cl::Context &context, const cl::Device &device,
+                            const cl::Program &program) {
+  const std::vector<unsigned char> binary = binary_of(program, device);
+  std::string text(binary.begin(), binary.end());
+  constexpr std::string_view target = ".target sm_90", marker = format::warpgroup_marker;
+  const std::size_t target_at = text.find(target);
+  if (target_at == std::string::npos || text.find(marker) == std::string::npos)
+    throw WarpgroupsRefused();
+  text.insert(target_at + target.size(), "a");
+  for (std::size_t at = text.find(marker); at != std::string::npos; at = text.find(marker, at))
+    text.replace(at, marker.size(), marker.size(), ' ');
+  cl::Program patched = from_binary(context, device, std::as_bytes(std::span(text)));
+  if (!patched())
+    throw WarpgroupsRefused();
+  return patched;
+}
+
 /// PoCL compiles each kernel once more to make a binary, which would double a first build. There,
 /// the first build leaves an empty entry, and only a program that comes again gets its binary.
 bool has_costly_binaries(const Hardware &hardware) {
@@ -76,6 +94,8 @@ cl::Program build_program(const cl::Context &context, const Hardware &hardware,
       return program;
 
   cl::Program program = from_source(context, hardware, source);
+  if (source.find(fmt::format("asm volatile(\"{}", format::warpgroup_marker)) != std::string::npos)
+    program = with_warpgroups(context, hardware.device, program);
   std::vector<unsigned char> binary;
   if (cache.is_enabled() && (cached || !has_costly_binaries(hardware)))
     binary = binary_of(program, hardware.device);

@@ -193,7 +193,7 @@ std::string Evaluator::chosen(const Term *T) {
   auto [Shared, PerLane] = splitGuards(T->Guards, Lanes);
   const Term *Then = T->Operands[0], *Otherwise = T->Operands[1];
   auto IsMemory = [](const Term *Part) { return Part->K == Term::Load; };
-  if (Shared.empty() || (IsMemory(Then) && Otherwise->K == Term::Literal)) {
+  if (!PerLane.empty() || (IsMemory(Then) && Otherwise->K == Term::Literal)) {
     const Term *Masked = Rewriter({}, T->Guards)(Then);
     if (IsMemory(Masked) && Otherwise->K == Term::Literal && Otherwise->Value.bits() == 0)
       return value(Masked, Lanes);
@@ -203,8 +203,8 @@ std::string Evaluator::chosen(const Term *T) {
   std::string Name = uniqueName("v");
   line(fmt::format("{} {};", registerType(T->Type, Lanes), Name));
   auto Take = [&](const Term *Side) { line(Name + " = " + value(Side, Lanes) + ";"); };
-  const Term *Inner = guarded(PerLane, Then, Otherwise);
-  when(Shared, [&] { Take(Inner); }, [&] { Take(Otherwise); });
+
+  when(Shared, [&] { Take(Then); }, [&] { Take(Otherwise); });
   return Name;
 }
 

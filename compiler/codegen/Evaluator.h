@@ -39,6 +39,8 @@ public:
   /// Says that the launch is guarded by this.
   void assumeMultiple(Expr Size, int64_t Factor) { Multiples.emplace_back(Size, Factor); }
   bool knownMultiple(Expr E, int64_t Factor) const;
+  /// The term as one aligned load whose guards hold for all lanes or none, or null.
+  const Term *asPlainVector(const Term *T);
   /// Has aligned vector stores to global memory bypass the cache, where the target can.
   bool StreamStores = false;
 

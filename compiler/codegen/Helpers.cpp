@@ -81,6 +81,7 @@ const Definition *findDefinition(llvm::StringRef Name, DType Type, const TargetI
 std::string expand(llvm::StringRef Text, DType Type, unsigned Lanes) {
   const std::pair<llvm::StringRef, std::string> Meanings[] = {
       {"BITS", std::to_string(8 * size_of(Type))},
+      {"D", std::string(name_of(Type))},
       {"T", registerType(Type, Lanes)},
       {"E", registerType(Type)},
       {"S", registerType(integerOfSize(size_of(Type), true), Lanes)},

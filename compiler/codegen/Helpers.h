@@ -8,6 +8,7 @@
 //
 //   $T  the type (float4)     $S, $U  the signed and unsigned integers of its size (int4, uint4)
 //   $E  its element (float)   $N      the width as a suffix (4, or nothing)    $BITS  32
+//   $D  the dtype (f32)
 //
 // A name with no definition is the OpenCL built-in. Implementations round differently at different
 // widths, so it is always called at one: a value must have the same bits wherever it is computed.

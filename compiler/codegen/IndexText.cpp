@@ -61,7 +61,7 @@ std::string KernelText::atom(const Atom *A, bool Wide) {
                        : A->K == Atom::Quotient
                            ? quotient(*A)
                            : fmt::format("max(({0})({1}), ({0})0)", indexType(true), index(A->A));
-    Name = remember(A, uniqueName("q"), usesCounter(Expr::of(A)));
+    Name = remember(A, uniqueName("q"));
     line(fmt::format("const {} {} = {};", indexType(), Name, Text));
   }
   if (!Wide || WideIndices)
@@ -101,7 +101,7 @@ std::string KernelText::offset(Expr E) {
   std::string Name = Known ? *Known : "";
   if (!Known) {
     std::string Text = index(Base);
-    Name = remember(Base.pointer(), uniqueName("o"), usesCounter(Base));
+    Name = remember(Base.pointer(), uniqueName("o"));
     line(fmt::format("const {} {} = {};", indexType(true), Name, Text));
   }
   if (Constant == 0)

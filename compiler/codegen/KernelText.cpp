@@ -34,9 +34,10 @@ static std::string declarationOf(const KernelParameter &P) {
   return fmt::format("global {}{} *{}", P.Written ? "" : "const ", memoryType(P.Of->Type), P.Name);
 }
 
-static std::string arrayDeclaration(DType Type, const std::string &Name, int64_t Count) {
+static std::string arrayDeclaration(DType Type, const std::string &Name, int64_t Count,
+                                    int64_t Alignment) {
   return fmt::format("{} {}[{}] __attribute__((aligned({})));", memoryType(Type), Name,
-                     std::max<int64_t>(Count, 1), format::buffer_alignment);
+                     std::max<int64_t>(Count, 1), Alignment);
 }
 
 EmittedKernel KernelText::finish() {
@@ -47,10 +48,15 @@ EmittedKernel KernelText::finish() {
   Root.Text = "(\n    " + llvm::join(llvm::map_range(Parameters, declarationOf), ", ") + ")";
   if (LocalBytes > 0)
     Preamble.push_front(
-        {Statement::Simple, "local " + arrayDeclaration(DType::u8, "arena", LocalBytes)});
+        {Statement::Simple,
+         "local " + arrayDeclaration(DType::u8, "arena", LocalBytes, LocalAlignment)});
   Root.Body.splice(Root.Body.begin(), Preamble);
-  return {print(Root), fmt::format("__attribute__((reqd_work_group_size({}, 1, 1)))", GroupSize),
-          std::move(Parameters), std::move(UsedHelpers), NeedsF64};
+  return {print(Root),
+          fmt::format("__attribute__((reqd_work_group_size({}, 1, 1)))", GroupSize),
+          std::move(Parameters),
+          std::move(UsedHelpers),
+          NeedsF64,
+          LocalBytes};
 }
 
 std::string KernelText::uniqueName(llvm::StringRef Stem) {
@@ -89,7 +95,7 @@ void KernelText::when(llvm::ArrayRef<Expr> Guards, Body Then, Body Otherwise) {
 }
 
 void KernelText::loop(llvm::StringRef Name, Expr Begin, Expr End, Expr Step, Expr Extent,
-                      llvm::function_ref<void(Expr)> Inside, bool Unroll) {
+                      llvm::function_ref<void(Expr)> Inside, unsigned Unroll) {
   if (knownAtLeast(Begin, End))
     return;
   if (knownAtLeast(Begin + Step, End)) {
@@ -98,8 +104,8 @@ void KernelText::loop(llvm::StringRef Name, Expr Begin, Expr End, Expr Step, Exp
   }
   std::string Own = uniqueName(Name), First = index(Begin), Stride = index(Step);
   std::string Last = knownNonNegative(End) ? index(End) : index(max(End, 0));
-  if (Unroll)
-    line("#pragma unroll");
+  if (Unroll > 1)
+    line(fmt::format("#pragma unroll {}", Unroll));
   forgetChanging();
   block(fmt::format("for ({0} {1} = {2}; {1} < {3}; {4})", indexType(), Own, First, Last,
                     Step == 1 ? "++" + Own : Own + " += " + Stride),
@@ -111,29 +117,11 @@ Expr KernelText::define(llvm::StringRef Name, Expr Value, Expr Extent) {
     return 0;
   if (Value.constant())
     return Value;
-  if (const Atom *A = Value.atom(); A && A->K == Atom::Variable && !usesCounter(Value))
+  if (const Atom *A = Value.atom(); A && A->K == Atom::Variable && !lookedUp(A))
     return knownAtLeast(Extent, A->A) ? Value : Expr::variable(A->Name, Extent);
   std::string Text = index(Value), Own = uniqueName(Name);
   line(fmt::format("const {} {} = {};", indexType(), Own, Text));
   return Expr::variable(Own, Extent);
-}
-
-Expr KernelText::counter(llvm::StringRef Name, Expr Start, Expr Extent) {
-  std::string Text = index(Start), Own = uniqueName(Name);
-  line(fmt::format("{} {} = {};", indexType(), Own, Text));
-  Expr Variable = Expr::variable(Own, Extent + 2);
-  Counters.push_back(Variable.atom());
-  return Variable;
-}
-
-void KernelText::update(Expr Counter, Expr Value) {
-  line(fmt::format("{} = {};", Counter.str(), index(Value)));
-  forgetChanging();
-}
-
-bool KernelText::usesCounter(Expr E) const {
-  return llvm::any_of(E.variables(),
-                      [&](const Atom *A) { return llvm::is_contained(Counters, A); });
 }
 
 void KernelText::barrier(bool Global) {
@@ -145,20 +133,23 @@ void KernelText::barrier(bool Global) {
 
 const Buffer *KernelText::privateArray(llvm::StringRef Name, DType Type, int64_t Count) {
   const Buffer *New = Buffer::create(uniqueName(Name), Type, Count, Space::Private);
-  Preamble.push_back({Statement::Simple, arrayDeclaration(Type, New->Name, Count)});
+  Preamble.push_back(
+      {Statement::Simple, arrayDeclaration(Type, New->Name, Count, format::buffer_alignment)});
   NeedsF64 |= Type == DType::f64;
   return New;
 }
 
-const Buffer *KernelText::shared(llvm::StringRef Name, DType Type, int64_t Count) {
+const Buffer *KernelText::shared(llvm::StringRef Name, DType Type, int64_t Count,
+                                 int64_t Alignment) {
   if (GroupSize == 1)
     return privateArray(Name, Type, Count);
   const Buffer *New = Buffer::create(uniqueName(Name), Type, Count, Space::Local);
+  LocalBytesInUse = llvm::alignTo(LocalBytesInUse, Alignment);
+  LocalAlignment = std::max(LocalAlignment, Alignment);
   Preamble.push_back(
       {Statement::Simple, fmt::format("local {0} *{1} = (local {0} *)&arena[{2}];",
                                       memoryType(Type), New->Name, LocalBytesInUse)});
-  LocalBytesInUse +=
-      llvm::alignTo(std::max<int64_t>(Count, 1) * size_of(Type), format::buffer_alignment);
+  LocalBytesInUse += std::max<int64_t>(Count, 1) * int64_t(size_of(Type));
   LocalBytes = std::max(LocalBytes, LocalBytesInUse);
   NeedsF64 |= Type == DType::f64;
   return New;

@@ -33,6 +33,7 @@ struct EmittedKernel {
   std::vector<KernelParameter> Parameters;
   std::set<uint32_t> Helpers;
   bool NeedsF64 = false;
+  int64_t LocalBytes = 0;
 };
 
 class KernelText {
@@ -60,19 +61,17 @@ public:
   void when(llvm::ArrayRef<Expr> Guards, Body Then, Body Otherwise = {});
   /// A loop over Begin, Begin + Step, ... below End, all of which are in [0, Extent).
   void loop(llvm::StringRef Name, Expr Begin, Expr End, Expr Step, Expr Extent,
-            llvm::function_ref<void(Expr)> Inside, bool Unroll = false);
+            llvm::function_ref<void(Expr)> Inside, unsigned Unroll = 1);
   void loop(llvm::StringRef Name, Expr Count, llvm::function_ref<void(Expr)> Inside) {
     loop(Name, 0, Count, 1, Count, Inside);
   }
   /// A name for a value in [0, Extent).
   Expr define(llvm::StringRef Name, Expr Value, Expr Extent);
-  /// A variable of the kernel that index expressions may use, and that `update` changes.
-  Expr counter(llvm::StringRef Name, Expr Start, Expr Extent);
-  void update(Expr Counter, Expr Value);
   /// Waits for the group, and for its writes to local memory, or to global memory too.
   void barrier(bool Global = false);
   /// An array in local memory, or in private memory on a target that has no groups.
-  const Buffer *shared(llvm::StringRef Name, DType Type, int64_t Count);
+  const Buffer *shared(llvm::StringRef Name, DType Type, int64_t Count,
+                       int64_t Alignment = format::buffer_alignment);
   /// Lets later arrays reuse the local memory of those made `Inside`, which ends in a barrier.
   void reusingLocalMemory(Body Inside);
   const Buffer *privateArray(llvm::StringRef Name, DType Type, int64_t Count);
@@ -89,6 +88,8 @@ public:
   /// See HelperLibrary::resolve.
   std::string helpers(llvm::StringRef Code, DType Type, unsigned Lanes = 1);
   std::string uniqueName(llvm::StringRef Stem);
+  /// To be called wherever a variable or an array of the kernel may have changed.
+  void forgetChanging();
 
 protected:
   /// The name of the term's value, which uses no lane. Lookup variables need it.
@@ -100,8 +101,6 @@ protected:
   /// The name that a term or an expression has in this scope, or null.
   const std::string *recall(const void *Key) const;
   std::string remember(const void *Key, std::string Name, bool Changes = false);
-  /// To be called wherever a variable or an array of the kernel may have changed.
-  void forgetChanging();
 
   bool NeedsF64 = false;
 
@@ -120,16 +119,15 @@ private:
   std::string atom(const Atom *A, bool Wide);
   std::string quotient(const Atom &A);
   std::string parameter(KernelParameter Wanted, llvm::StringRef Stem);
-  bool usesCounter(Expr E) const;
 
   CodeContext Context;
   Statement Root{Statement::Block, ""};
   std::list<Statement> Preamble;
-  int64_t LocalBytesInUse = 0, LocalBytes = 0;
+  int64_t LocalBytesInUse = 0, LocalBytes = 0, LocalAlignment = 0;
   std::vector<Scope> Scopes;
   llvm::StringMap<unsigned> NameCounts;
   llvm::StringSet<> Names;
-  llvm::SmallVector<const Atom *> Counters;
+
   llvm::DenseMap<const Buffer *, const Buffer *> OnChip;
   std::vector<KernelParameter> Parameters;
   std::set<uint32_t> UsedHelpers;

@@ -33,6 +33,19 @@ bool Evaluator::knownMultiple(Expr E, int64_t Factor) const {
   return llvm::all_of(E.terms(), [&](const Monomial &M) { return M.Coefficient % Factor == 0; });
 }
 
+const Term *Evaluator::asPlainVector(const Term *T) {
+  unsigned Lanes = T->lanes();
+  Index Guards;
+  for (; T->K == Term::Guarded && T->Operands[1] == literal(T->Type, 0); T = T->Operands[0])
+    Guards.append(T->Guards);
+  if (T->K != Term::Load || Lanes == 1 || strideOf(T, laneVariable(Lanes)) != Expr(1))
+    return nullptr;
+  Guards.append(T->Guards);
+  auto [Shared, PerLane] = splitGuards(Guards, Lanes);
+  bool Plain = PerLane.empty() && knownMultiple(laneOf(T->At, Lanes, 0)[0], Lanes);
+  return Plain ? load(T->From, T->At, Shared) : nullptr;
+}
+
 /// The vector at an aligned offset as an lvalue, or nothing where the offset may not be aligned.
 std::string Evaluator::vectorAt(const Buffer *B, Expr At, unsigned Lanes, bool Writes) {
   if (!knownMultiple(At, Lanes) || Lanes * size_of(B->Type) > format::buffer_alignment)
@@ -105,20 +118,29 @@ std::string Evaluator::loaded(const Term *T) {
   if (PerLane.empty())
     return Guarded(Whole);
 
-  // Guards that are linear in the lane hold for all lanes if they do for the first and the last.
-  bool Linear = holds(PerLane)->Lookups.empty() && llvm::all_of(PerLane, [&](Expr Guard) {
-                  return strideOf(Guard, laneVariable(Lanes)).has_value();
-                });
-  Index Ends = laneOf(T->Guards, Lanes, 0);
-  Ends.append(laneOf(PerLane, Lanes, Lanes - 1));
-  if (!Linear || holds(Ends)->K == Term::Literal)
-    return bind(T, ByLane());
-  std::string Name = uniqueName("v");
+  // A CPU reads the whole vector wherever that is inside the buffer, and drops the unwanted lanes.
+  Expr Start = laneOf(T->At, Lanes, 0)[0];
+  std::string Name = uniqueName("v"), Wanted = value(holds(T->Guards), Lanes);
   line(fmt::format("{} {};", registerType(T->Type, Lanes), Name));
-  when(
-      Ends, [&] { line(Name + " = " + Whole + ";"); },
-      [&] { line(Name + " = " + ByLane() + ";"); });
-  return Name;
+  std::string Own = nameOf(T->From), First = offset(Start), Count = offset(T->From->Count);
+  block(fmt::format("if ({0} >= 0 && {0} <= {1} - {2})", First, Count, Lanes),
+        [&] { line(Name + " = " + Whole + ";"); });
+  block(
+      "",
+      [&] {
+        const Buffer *Copy = privateArray("edge", T->Type, Lanes);
+        loop("at", Lanes, [&](Expr At) {
+          // The offset is taken by its name, since it may be out of the range that it was
+          // simplified for.
+          line(fmt::format(
+              "{0}[{1}] = {2} + (int){1} >= 0 && {2} + (int){1} < {3} ? {4}[{2} + (int){1}] : 0;",
+              Copy->Name, index(At), First, Count, Own));
+        });
+        line(Name + " = " + loadedVector(load(Copy, laneVariable(Lanes))) + ";");
+      },
+      Statement::Else);
+  return value(apply(Fn::Select, {named(DType::boolean, Wanted, Lanes, true),
+                                  named(T->Type, Name, Lanes, true), literal(T->Type, 0)}));
 }
 
 void Evaluator::write(const Store &S) {

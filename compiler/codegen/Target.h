@@ -16,6 +16,8 @@ struct TargetInfo {
   unsigned LocalBytes;
   /// This many groups fill a large device of the kind.
   unsigned EnoughGroups;
+  /// The processors that the rates below are shared among.
+  unsigned Processors;
   /// The cost model, in microseconds.
   double LaunchTime, BytesPerMicrosecond, OperationsPerMicrosecond;
 
@@ -25,9 +27,9 @@ struct TargetInfo {
 
 inline const TargetInfo &infoOf(format::Target Id) {
   static constexpr TargetInfo Table[] = {
-      {format::Target::generic, 256, 256, 1, 32 << 10, 1024, 4, 2e6, 15e6},
-      {format::Target::nvidia, 256, 1024, 32, 48 << 10, 1024, 4, 4e6, 25e6},
-      {format::Target::cpu, 1, 1, 1, 256 << 10, 32, 5, 4e4, 2e5},
+      {format::Target::generic, 256, 256, 1, 32 << 10, 1024, 128, 4, 2e6, 15e6},
+      {format::Target::nvidia, 256, 1024, 32, 48 << 10, 1024, 128, 4, 4e6, 25e6},
+      {format::Target::cpu, 1, 1, 1, 256 << 10, 32, 4, 5, 4e4, 2e5},
   };
   return Table[static_cast<size_t>(Id)];
 }

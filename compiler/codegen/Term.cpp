@@ -8,9 +8,10 @@
 
 namespace clinker {
 
-const Buffer *Buffer::create(std::string Name, DType Type, Expr Count, Space Where) {
+const Buffer *Buffer::create(std::string Name, DType Type, Expr Count, Space Where,
+                             format::Bytes Data) {
   static auto &Buffers = *new std::deque<Buffer>;
-  return &Buffers.emplace_back(Buffer{std::move(Name), Type, Count, Where});
+  return &Buffers.emplace_back(Buffer{std::move(Name), Type, Count, Where, std::move(Data)});
 }
 
 static constexpr llvm::StringLiteral LaneName = "lane";

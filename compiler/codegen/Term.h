@@ -6,6 +6,7 @@
 #include "compiler/ir/Elementwise.h"
 #include "compiler/ir/IndexMap.h"
 #include "compiler/support/Diagnostic.h"
+#include "runtime/format/module.h"
 
 #include <functional>
 
@@ -23,10 +24,11 @@ struct Buffer {
   DType Type;
   Expr Count;
   Space Where = Space::Global;
+  format::Bytes Data = {}; ///< of a constant
 
   /// Keeps a buffer for the life of the process, so that terms can point at it.
-  static const Buffer *create(std::string Name, DType Type, Expr Count,
-                              Space Where = Space::Global);
+  static const Buffer *create(std::string Name, DType Type, Expr Count, Space Where = Space::Global,
+                              format::Bytes Data = {});
 };
 
 /// The graph's reducers, then those that do two of its passes in one.

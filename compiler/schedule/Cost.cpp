@@ -1,6 +1,6 @@
 #include "compiler/schedule/Cost.h"
 
-#include "compiler/codegen/Evaluator.h"
+#include "compiler/schedule/Attention.h"
 
 #include "llvm/ADT/MapVector.h"
 
@@ -8,8 +8,30 @@
 
 namespace clinker {
 
+namespace {
+struct Fact {
+  llvm::StringLiteral Name;
+  double Assumed;
+};
+/// In the order of DeviceFact. No name of a user's has a dot.
+constexpr Fact Facts[] = {
+    {"device.compute_capability", 90}, {"device.float_lanes", 8}, {"device.warpgroup_products", 1}};
+} // namespace
+
+Expr deviceFact(format::DeviceFact Which) { return Expr::symbol(Facts[size_t(Which)].Name); }
+
+std::optional<format::DeviceFact> factOf(const Atom &Symbol) {
+  for (auto [Number, Each] : llvm::enumerate(Facts))
+    if (Symbol.K == Atom::Symbol && Each.Name == Symbol.Name)
+      return static_cast<format::DeviceFact>(Number);
+  return std::nullopt;
+}
+
 double estimated(Expr E) {
-  return estimate(E, [](const Atom &) { return static_cast<double>(AssumedSize); });
+  return estimate(E, [](const Atom &Symbol) {
+    std::optional<format::DeviceFact> Which = factOf(Symbol);
+    return Which ? Facts[size_t(*Which)].Assumed : AssumedSize;
+  });
 }
 
 unsigned operationsOf(const Term *T) {
@@ -36,6 +58,10 @@ unsigned operationsIn(llvm::ArrayRef<const Term *> Roots,
   return Sum;
 }
 
+double productOperations(const TargetInfo &Target) {
+  return Target.Id == format::Target::nvidia ? 0.125 : 1;
+}
+
 static double bytesOf(const Buffer *B) { return estimated(B->Count) * double(size_of(B->Type)); }
 
 double bytesOf(const Term *Access) {
@@ -60,11 +86,24 @@ static llvm::SmallVector<const Nest *, 2> nestsOf(const Group &G) {
   return {&G.Main};
 }
 
-/// Adds up a measure of each term, times how often the nest evaluates it.
-static double total(const Nest &N, llvm::function_ref<double(const Term *)> Measure) {
+/// How many different values the term has.
+static double pointsOf(const Term *T) {
+  double Points = estimated(product(extentsOf(T->Over)));
+  for (const Atom *Variable : T->Free)
+    Points *= estimated(Variable->A);
+  return Points;
+}
+
+static double operationsOf(const Nest &N, const TargetInfo &Target) {
+  if (std::optional<Contraction> C = matchContraction(N))
+    return operationsOf(*C, Target);
   double Sum = 0, Rows = estimated(N.rowCount()), Length = estimated(N.rowLength());
+  if (std::optional<Attention> A = matchAttention(N)) {
+    double Scores = Rows * Length / estimated(A->Features.count());
+    return Scores * estimated(A->Depth.count() + A->Features.count()) * productOperations(Target);
+  }
   forEachTerm(valuesOf(N.Stores), [&](const Term *T) {
-    Sum += Measure(T) * Rows * (T->isReduction() || T->usesAny(N.Along) ? Length : 1);
+    Sum += operationsOf(T) * Rows * (T->isReduction() || T->usesAny(N.Along) ? Length : 1);
   });
   return Sum;
 }
@@ -75,8 +114,9 @@ Work workOf(const Group &G) {
   for (const Nest *N : nestsOf(G)) {
     for (const Term *Access : accessesOf(N->Stores))
       Touched[Access->From] += bytesOf(Access);
-    Result.Flops += total(*N, [](const Term *T) {
-      return T->is(Fn::Fma) ? 2 : (T->K == Term::Apply && !T->is(Fn::Cast)) || T->isReduction();
+    forEachTerm(valuesOf(N->Stores), [&](const Term *T) {
+      bool Arithmetic = (T->K == Term::Apply && !T->is(Fn::Cast)) || T->isReduction();
+      Result.Flops += pointsOf(T) * (T->is(Fn::Fma) ? 2 : Arithmetic);
     });
   }
   for (auto [Of, Bytes] : Touched)
@@ -88,8 +128,8 @@ Work workOf(const Group &G) {
 static double wastedBytes(const Nest &N) {
   /// Of each cache line that a scattered access touches, it uses about this part.
   constexpr double UsedShare = 0.25;
-  if (N.Along.empty())
-    return 0; // a tiled transpose turns them around
+  if (N.Along.empty() || matchContraction(N) || matchAttention(N))
+    return 0; // tiles turn them around
   Terms Accesses = accessesOf(N.Stores);
   double Least = HUGE_VAL;
   for (Expr Axis : llvm::concat<const Expr>(N.Rows, N.Along))
@@ -101,7 +141,7 @@ double timeOf(const Group &G, const TargetInfo &Target) {
   double Bytes = workOf(G).Bytes, Operations = 0;
   for (const Nest *N : nestsOf(G)) {
     Bytes += wastedBytes(*N);
-    Operations += total(*N, operationsOf);
+    Operations += operationsOf(*N, Target);
   }
   return Target.LaunchTime + Bytes / Target.BytesPerMicrosecond +
          Operations / Target.OperationsPerMicrosecond;

@@ -10,11 +10,21 @@ namespace clinker {
 inline constexpr int64_t AssumedSize = 1024;
 double estimated(Expr E);
 
+/// A symbol for a fact of the device. The cost model takes it to be a recent one's.
+Expr deviceFact(format::DeviceFact Fact);
+std::optional<format::DeviceFact> factOf(const Atom &Symbol);
+inline int64_t knob(const char *Name, int64_t Value) {
+  const char *S = getenv(Name);
+  return S ? atoll(S) : Value;
+}
+
 /// About how many instructions one evaluation of the term takes, without its operands.
 unsigned operationsOf(const Term *T);
 /// Likewise for all the distinct terms that `Counts` accepts, at any depth.
 unsigned operationsIn(llvm::ArrayRef<const Term *> Roots,
                       llvm::function_ref<bool(const Term *)> Counts = {});
+/// What one step of a tiled product costs, in instructions; tensor cores do many in one.
+double productOperations(const TargetInfo &Target);
 /// The bytes that an access touches, each counted once.
 double bytesOf(const Term *Access);
 /// The bytes of the accesses that do not move by 0 or 1 along the axis.

@@ -1,5 +1,6 @@
 #include "compiler/schedule/Nest.h"
 
+#include "compiler/schedule/Attention.h"
 #include "compiler/schedule/Cost.h"
 #include "compiler/schedule/TermLowering.h"
 
@@ -114,6 +115,8 @@ public:
     CLINKER_CHECK(finish(Result.Main));
     if (Result.Across)
       CLINKER_CHECK(finish(*Result.Across));
+    if (Nested && (Result.Across || !matchAttention(Result.Main)))
+      return refuse("one reduction needs another's results from other rows");
     Result.Reach.append(Values.Reach);
     return std::move(Result);
   }
@@ -173,13 +176,18 @@ private:
   }
 
   llvm::Error addReducing(const Store &Flat) {
-    const Node *Reduction = Values.Origins.lookup(reductionsIn(Flat.Value).back());
+    // The one with the most results sets the rows; in attention the others have fewer.
+    Terms Outer = outermost(Flat.Value, [](const Term *T) { return T->isReduction(); });
+    const Term *Leading = *std::ranges::max_element(Outer, {}, [&](const Term *T) {
+      return estimated(Values.Origins.lookup(T)->Type.count());
+    });
+    const Node *Reduction = Values.Origins.lookup(Leading);
     Nest *Into = nestOf(Reduction);
     if (!Into)
       return refuse("their reductions run over different rows");
     // The root's own axes fall into those that pick the reduction's row, and the rest.
     Index Axes = axisList(Flat.At);
-    std::vector<Store> Split{{nullptr, reductionsIn(Flat.Value).back()->At, Flat.Value}, Flat};
+    std::vector<Store> Split{{nullptr, Leading->At, Flat.Value}, Flat};
     splitAxes(Axes, Split);
     std::optional<Index> Picking = axesOfOffset(Split[0].At, Axes);
     if (!Picking || product(extentsOf(*Picking)) != Into->rowCount())
@@ -192,8 +200,7 @@ private:
     Picking->append(Axes);
     Store Placed = Rewriter(Substitution(*Picking, To))(Split[1]);
     for (const Term *Inner : reductionsIn(Placed.Value))
-      if (Inner->At != flatIndexOf(Into->Rows) || Inner->Over != Into->Along)
-        return refuse("one reduction needs another's results from other rows");
+      Nested |= Inner->At != flatIndexOf(Into->Rows) || Inner->Over != Into->Along;
     Into->Stores.push_back(Placed);
     return llvm::Error::success();
   }
@@ -232,6 +239,7 @@ private:
 
   TermLowering Values;
   const Node *Leader = nullptr;
+  bool Nested = false;
   Group Result;
 };
 

@@ -1,6 +1,6 @@
 #include "compiler/schedule/Planner.h"
 
-#include "compiler/schedule/Cost.h"
+#include "compiler/schedule/Attention.h"
 
 namespace clinker {
 
@@ -93,15 +93,19 @@ Stage stageOfUnits(const TargetInfo &Target, std::string Description, Expr Units
   return {std::move(Description), ceilDiv(Units, Run), Target.GroupSize, Distribute};
 }
 
-static void planNests(const Planner &P, const Group &G) {
+static void planNests(Planner P, const Group &G) {
   if (G.Main.Running)
     planScan(P, G.Main);
   else if (G.Across)
     planRowsAndColumns(P, G.Main, *G.Across);
-  else if (!G.Main.Along.empty())
-    planRows(P, G.Main);
-  else
+  else if (G.Main.Along.empty())
     planPointwise(P, G.Main);
+  else if (std::optional<Attention> A = matchAttention(G.Main))
+    planAttention(P, *A);
+  else {
+    planContraction(P, G.Main);
+    planRows(P, G.Main);
+  }
 }
 
 std::vector<Stage> planGroup(const Group &G, const TargetInfo &Target) {

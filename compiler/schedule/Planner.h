@@ -56,6 +56,11 @@ void planPointwise(Planner P, Nest N);
 /// Plans the sizes at which a tiled transpose pays, and leaves the others to `P`.
 void planTranspose(Planner &P, const Nest &N);
 void planRows(Planner P, const Nest &N, bool MaySplit = true);
+/// Runs each level of reductions as a launch over parts of rows, and one that combines the parts.
+/// `Make` gives the first from its stores and the variable for a part. With `PartsOutside`, the
+/// results of neighbouring rows lie side by side.
+void planInParts(const Planner &P, Nest N, Expr Parts, bool PartsOutside,
+                 llvm::function_ref<Stage(std::vector<Store>, Expr Part)> Make);
 void planRowsAndColumns(Planner P, const Nest &Main, const Nest &Across);
 void planScan(Planner P, const Nest &N);
 

@@ -1,5 +1,4 @@
-// Chooses the shape of the row kernel for a nest with reductions, and cuts rows across groups
-// where there are too few of them. Launches combine the parts, so that no group waits for another.
+// Chooses the shape of the row kernel for a nest with reductions.
 
 #include "compiler/schedule/Accumulator.h"
 #include "compiler/schedule/Cost.h"
@@ -38,59 +37,13 @@ constexpr int64_t CpuCachedLength = 1 << 15;
 /// Rows of a column block on a CPU: the lines beside one vector's are still cached for the next.
 constexpr int64_t CpuColumnBlock = 128;
 
-/// Runs each level of reductions as a launch over parts of rows and one that combines the parts.
-void planInParts(const Planner &P, Nest N, RowKernel K) {
-  K.Part = Expr::variable("s", K.Parts);
-  Expr Row = flatIndexOf(N.Rows), Count = N.rowCount();
-  Expr At = K.AcrossRows ? K.Part * Count + Row : Row * K.Parts + K.Part;
-  for (Terms Ready = readyReductions(N.Stores); !Ready.empty(); Ready = readyReductions(N.Stores)) {
-    K.Stores.clear();
-    Rewriter Merged;
-    for (const Term *R : Ready) {
-      Term Merge{.K = Term::Merge, .Type = R->Type, .At = Row, .Over = {K.Part}, .How = R->How};
-      for (auto [Number, Type] : llvm::enumerate(Accumulator(R).Types)) {
-        const Buffer *Partials = P.temporary("partials", Type, Count * K.Parts);
-        K.Stores.push_back({Partials, At, field(R, Number, Type)});
-        Merge.Operands.push_back(load(Partials, At));
-      }
-      Merged.replace(R, make(Merge));
-    }
-    auto NeedsOnlyReady = [&](const Term *T) {
-      return llvm::all_of(reductionsIn(T),
-                          [&](const Term *R) { return llvm::is_contained(Ready, R); });
-    };
-    bool Last = llvm::all_of(N.Stores, [&](const Store &S) {
-      return N.sweeps(S) ? reductionsIn(S.Value).empty() : NeedsOnlyReady(S.Value);
-    });
-    Nest Combine{N.Rows, {K.Part}, {}};
-    llvm::erase_if(N.Stores, [&](const Store &S) {
-      if (N.sweeps(S) && Last)
-        K.Stores.push_back(S);
-      else if (!N.sweeps(S) && NeedsOnlyReady(S.Value))
-        Combine.Stores.push_back(Merged(S));
-      else
-        return false;
-      return true;
-    });
-    // Later launches read what they need of each row ready-made.
-    Rewriter Stored;
-    for (const Term *T : outermost(valuesOf(N.Stores), [&](const Term *T) {
-           return !T->usesAny(N.Along) && NeedsOnlyReady(T);
-         }))
-      if (!reductionsIn(T).empty()) {
-        const Buffer *Results = P.temporary("per_row", T->Type, Count);
-        Combine.Stores.push_back({Results, Row, Merged(T)});
-        Stored.replace(T, load(Results, Row));
-      }
-    N.Stores = Stored(N.Stores);
-    P.add(K.stage(P.Target));
-    Planner Small = P;
-    Small.GeneralOnly = true;
-    planRows(Small, Combine, false);
-  }
-  N.Rows.append(std::exchange(N.Along, {}));
-  if (!N.Stores.empty())
-    planPointwise(P, N);
+void planInParts(const Planner &P, const Nest &N, RowKernel K) {
+  planInParts(P, {N.Rows, N.Along, withSinglePassReductions(N.Stores, N.Along)}, K.Parts,
+              K.AcrossRows, [&](std::vector<Store> Partials, Expr Part) {
+                K.Stores = std::move(Partials);
+                K.Part = Part;
+                return K.stage(P.Target);
+              });
 }
 
 class RowPlanner {
@@ -188,7 +141,8 @@ private:
     else
       Team = max(Team, powerOfTwoFor(Steps, ItemsPerLine * (K.Along.Lanes == 1 ? 2 : 1)));
     // With few rows the device is mostly idle, and more work-items shorten each one's way.
-    if (!K.AcrossRows && knownAtLeast(Target.EnoughGroups / 8, K.Rows.count()))
+    if (!K.AcrossRows && knownAtLeast(Target.Processors, K.Rows.count()) &&
+        knownAtLeast(N.rowCount() * N.rowLength(), HeldElements * Target.GroupSize))
       Team = max(Team, powerOfTwoFor(Steps, Target.GroupSize));
     K.TeamSize = Expr::alias("team", Team);
     K.GroupSize = std::max<int64_t>(Target.GroupSize, Team.constant().value_or(LargestTeam));
@@ -243,7 +197,7 @@ private:
       Expr Rounds = floorDiv(Cut.Along.count(), Cut.TeamSize * Cut.Slots);
       Expr Wanted = ceilDiv(Target.EnoughGroups, max(Cut.rowBlocks(), 1));
       Cut.Parts = Expr::alias("parts", max(min(Wanted, Rounds), 2));
-      planInParts(*Few, {N.Rows, N.Along, K.Stores}, Cut);
+      planInParts(*Few, N, Cut);
     }
     P.add(Whole.stage(Target));
   }
@@ -277,7 +231,7 @@ private:
     if (auto Blocked = MaySplit && Base.AcrossRows ? P.option(Tall) : std::nullopt) {
       RowKernel Cut = K;
       Cut.Parts = Expr::alias("parts", floorDiv(N.rowLength(), CpuColumnBlock));
-      planInParts(*Blocked, {N.Rows, N.Along, withSinglePassReductions(N.Stores, N.Along)}, Cut);
+      planInParts(*Blocked, N, Cut);
     }
     P.add(K.stage(Target));
   }
@@ -295,7 +249,7 @@ private:
     if (auto Few = MaySplit ? P.option(Starved) : std::nullopt) {
       RowKernel Cut = cpuRows(false);
       Cut.Parts = Expr::alias("parts", floorDiv(N.rowLength(), ElementsPerGroup));
-      planInParts(*Few, {N.Rows, N.Along, Cut.Stores}, Cut);
+      planInParts(*Few, N, Cut);
     }
     if (auto Cached = singlePass() ? std::nullopt : P.option({CpuCachedLength - N.rowLength()}))
       Cached->add(cpuRows(true).stage(Target));

@@ -37,10 +37,15 @@ struct SizeNode {
 
 /// What a plan may ask about the device that it runs on.
 enum class DeviceFact : std::uint8_t {
-  compute_units,
+
   compute_capability, ///< NVIDIA's 10 * major + minor, and 0 on other devices
   float_lanes,        ///< CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT
+  warpgroup_products, ///< 1 where kernels may use wgmma
 };
+
+/// NVIDIA's OpenCL compiler refuses the instructions of sm_90a. A kernel writes them in its inline
+/// PTX behind this comment marker, and the runtime takes it out of the PTX that the driver makes.
+inline constexpr std::string_view warpgroup_marker = "//sm_90a ";
 
 enum class Target : std::uint8_t { generic, nvidia, cpu };
 inline constexpr std::array<std::string_view, 3> target_names{"generic", "nvidia", "cpu"};

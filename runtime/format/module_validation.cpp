@@ -33,7 +33,7 @@ bool is_valid_step(const Entry &entry, std::int64_t position) {
   case SizeOp::symbol:
     return is_below(node.a, std::ssize(entry.symbols));
   case SizeOp::device:
-    return is_below(node.a, static_cast<std::int64_t>(DeviceFact::float_lanes) + 1);
+    return is_below(node.a, static_cast<std::int64_t>(DeviceFact::warpgroup_products) + 1);
   case SizeOp::add:
   case SizeOp::multiply:
   case SizeOp::floor_divide:

@@ -1,0 +1,98 @@
+// A contraction is a reduction whose loads each miss one of two sets of axes, so that a tile of
+// results reuses them: a product, a convolution, a table of distances.
+#pragma once
+
+#include "compiler/schedule/Planner.h"
+
+namespace clinker {
+
+/// Some axes taken as one.
+struct Dimension {
+  Index Axes;
+
+  Expr count() const { return product(extentsOf(Axes)); }
+  void place(Substitution &Into, Expr Flat) const;
+};
+
+/// A value that depends on one side of the result and on the depth, and so fills a tile.
+struct Operand {
+  const Term *Value;
+  Dimension Side, Depth;
+  /// Its memory runs along the depth, not along the side.
+  bool AlongDepth;
+  /// Zeros follow each run, up to a whole vector.
+  bool Padded = false;
+
+  static Operand of(const Term *Value, const Dimension &Side, const Dimension &Depth);
+  const Dimension &run() const { return AlongDepth ? Depth : Side; }
+  /// The value at a place, and 0 beyond either end. `Outer` places the batch.
+  const Term *at(Substitution Outer, Expr InSide, Expr InDepth, unsigned Lanes) const;
+};
+
+/// How a group shares the copying of a tile: each work-item takes one vector in each turn.
+struct TileShare {
+  int64_t Side, Depth;
+  bool AlongDepth;
+  unsigned Lanes, GroupSize;
+
+  int64_t turns() const { return llvm::divideCeil(Side * Depth, int64_t(Lanes) * GroupSize); }
+  struct Place {
+    Expr Side, Depth;
+    Expr Inside; ///< the guard that it is in the tile
+  };
+  Place at(Expr Item, Expr Turn, Expr Lane) const;
+};
+
+struct Contraction {
+  /// The columns include the axis that the stores run along.
+  Dimension Batch, Rows, Columns, Depth;
+  llvm::SmallVector<Operand, 1> Left, Right; ///< over the rows, and over the columns
+  const Term *Reduction;
+  std::vector<Store> Stores;
+
+  const Term *result() const { return field(Reduction, 0, Reduction->Type); }
+  Nest nest() const;
+  /// Whether it is a plain sum of left times right, in f32.
+  bool isProduct() const;
+  Expr multiplications() const {
+    return Batch.count() * Rows.count() * Columns.count() * Depth.count();
+  }
+  /// The running result after one more step, given the operands' values.
+  const Term *step(const Substitution &Outer, const Term *Running, const Terms &Lefts,
+                   const Terms &Rights) const;
+  /// The stores at a place, given the reduction's value. They do nothing beyond the ends.
+  std::vector<Store> finish(Substitution Outer, Expr Row, Expr Column, const Term *Value) const;
+};
+
+/// Which tile of the result a group computes, and over which tiles of the depth.
+struct TileGrid {
+  int64_t Rows, Columns, Depth; ///< of one tile
+  Expr Parts = 1, Part = 0;     ///< as in RowKernel
+
+  Expr tiles(const Contraction &C) const;
+  struct Position {
+    Substitution Outer;
+    Expr Row, Column;      ///< of the tile's corner
+    Expr First, End, Last; ///< the steps along the depth of this group, and the last of all
+  };
+  Position locate(Evaluator &E, const Contraction &C, Expr Group) const;
+};
+
+std::optional<Contraction> matchContraction(const Nest &N);
+/// The instructions that it takes, with tiles reusing their operands.
+double operationsOf(const Contraction &C, const TargetInfo &Target);
+
+/// Plans the sizes at which tiles pay, and leaves the others to `P`.
+void planContraction(Planner &P, const Nest &N);
+void planOnTensorCores(Planner &P, const Contraction &C);
+void planInLocalTiles(Planner P, const Contraction &C);
+void planInPanels(Planner P, const Contraction &C);
+
+using TiledStage = std::function<Stage(const Contraction &, const TileGrid &)>;
+/// Adds the stage, cut along the depth where its tiles alone would leave most of a GPU idle.
+void addTiled(Planner P, const Contraction &C, TileGrid Grid, const TiledStage &Make);
+
+/// The 16-bit value that a term only widens, or the term itself.
+const Term *narrowed(const Term *T);
+
+} // namespace clinker

@@ -1,0 +1,282 @@
+// Contractions on a CPU. A work-item packs a block of each operand into private arrays that stay in
+// the cache, and runs a register tile over them. Constant columns are packed at compile time.
+
+#include "compiler/schedule/Accumulator.h"
+#include "compiler/schedule/Contraction.h"
+#include "compiler/schedule/Cost.h"
+#include "compiler/schedule/Walk.h"
+
+#include <cmath>
+#include <cstring>
+#include <fmt/core.h>
+
+namespace clinker {
+namespace {
+
+constexpr int64_t Lanes = CpuLanes;
+/// With these, the packed blocks and their results fit a second-level cache of 512 KiB.
+constexpr int64_t BlockDepth = 256, BlockRows = 192, BlockVectors = 8;
+
+struct Panels {
+  Contraction C;
+  Walk Columns;
+  int64_t TileRows, TileVectors; ///< held in registers
+  int64_t Rows, Vectors, Depth;  ///< of a block
+  /// The right operand, where it is a constant: [vector, depth, lane].
+  const Buffer *Packed = nullptr;
+
+  Shape grid() const {
+    return {C.Batch.count(), ceilDiv(C.Rows.count(), Rows), ceilDiv(Columns.count(), Vectors)};
+  }
+};
+
+class PanelEmitter {
+public:
+  PanelEmitter(Evaluator &E, const Panels &P, Expr Unit) : E(E), P(P), C(P.C) {
+    Index At = unflatten(Unit, P.grid());
+    C.Batch.place(Outer, E.define("batch", At[0], P.grid()[0]));
+    Row = E.define("row_block", At[1], P.grid()[1]) * P.Rows;
+    Vector = E.define("column_block", At[2], P.grid()[2]) * P.Vectors;
+    Rows = E.define("rows", min(C.Rows.count() - Row, P.Rows), P.Rows + 1);
+    Vectors = E.define("vectors", min(P.Columns.count() - Vector, P.Vectors), P.Vectors + 1);
+  }
+
+  void emit() {
+    Results = E.privateArray("results", C.Reduction->Type, P.Rows * P.Vectors * Lanes);
+    for (const Operand &Of : C.Left)
+      Lefts.push_back(E.privateArray("left", Of.Value->Type, (P.Rows + Lanes) * (P.Depth + Lanes)));
+    for (const Operand &Of : llvm::ArrayRef(C.Right).drop_front(P.Packed != nullptr))
+      Rights.push_back(E.privateArray("right", Of.Value->Type, P.Vectors * P.Depth * Lanes));
+    Expr RowTiles = ceilDiv(Rows, P.TileRows), ColumnTiles = ceilDiv(Vectors, P.TileVectors);
+    E.loop("step", ceilDiv(C.Depth.count(), P.Depth), [&](Expr Step) {
+      Start = Step * P.Depth;
+      Depth = E.define("depth", min(C.Depth.count() - Start, P.Depth), P.Depth + 1);
+      for (size_t I = 0; I < Lefts.size(); ++I)
+        packLeft(I, RowTiles * P.TileRows);
+      packRight(ColumnTiles * P.TileVectors);
+      E.loop("column_tile", 0, ColumnTiles, 1, P.Vectors / P.TileVectors, [&](Expr Across) {
+        E.loop("row_tile", 0, RowTiles, 1, P.Rows / P.TileRows,
+               [&](Expr Down) { multiply(Down * P.TileRows, Across * P.TileVectors); });
+      });
+    });
+    E.loop("row", 0, Rows, 1, P.Rows, [&](Expr I) {
+      E.loop("vector", 0, Vectors, 1, P.Vectors, [&](Expr J) {
+        forLanesOf(J, [&](Substitution At, const Index &Mask) {
+          C.Rows.place(At, Row + I);
+          Rewriter Placed(At, Mask);
+          Placed.replace(C.result(), load(Results, resultAt(I, J)));
+          E.store(Placed(C.Stores));
+        });
+      });
+    });
+  }
+
+private:
+  Expr resultAt(Expr I, Expr J) const { return (I * P.Vectors + J) * Lanes + laneVariable(Lanes); }
+  Expr rightAt(Expr J, Expr K) const { return (J * P.Depth + K) * Lanes + laneVariable(Lanes); }
+  Expr leftAt(size_t Number, Expr I, Expr K) const {
+    return C.Left[Number].AlongDepth ? I * (P.Depth + Lanes) + K : K * (P.Rows + Lanes) + I;
+  }
+  /// A vector past the last repeats it, so that a register tile is always whole.
+  Expr vectorAt(Expr J) const { return min(Vector + J, P.Columns.count() - 1); }
+
+  /// Places one vector of columns, once for a whole one and once for one that is cut short.
+  void forLanesOf(Expr J, llvm::function_ref<void(Substitution, const Index &)> Body) {
+    Expr Step = E.define("column", vectorAt(J), P.Columns.count());
+    Substitution At = Outer;
+    for (auto [Axis, Value] : llvm::zip_equal(P.Columns.Axes, P.Columns.at(Step)))
+      At.set(Axis, Value);
+    E.when(
+        {P.Columns.laneGuard(Step, Lanes - 1)}, [&] { Body(At, {}); },
+        [&] { Body(At, {P.Columns.laneGuard(Step, laneVariable(Lanes))}); });
+  }
+
+  void packLeft(size_t Number, Expr Count) {
+    const Operand &Of = C.Left[Number];
+    auto Copy = [&](Expr I, Expr K) {
+      E.store(Store{Lefts[Number], leftAt(Number, I, K), Of.at(Outer, Row + I, Start + K, Lanes)});
+    };
+    auto Run = [&](Expr Length, int64_t Most, llvm::function_ref<void(Expr)> Each) {
+      E.loop("run", 0, ceilDiv(Length, Lanes), 1, ceilDiv(Most, Lanes),
+             [&](Expr V) { Each(V * Lanes + laneVariable(Lanes)); });
+    };
+    if (Of.AlongDepth)
+      E.loop("row", 0, Count, 1, P.Rows,
+             [&](Expr I) { Run(Depth, P.Depth, [&](Expr K) { Copy(I, K); }); });
+    else
+      E.loop("k", 0, Depth, 1, P.Depth,
+             [&](Expr K) { Run(Count, P.Rows, [&](Expr I) { Copy(I, K); }); });
+  }
+
+  void packRight(Expr Count) {
+    if (Rights.empty())
+      return;
+    auto Copy = [&](Substitution At, const Index &Mask, Expr J, Expr K) {
+      C.Depth.place(At, Start + K);
+      Rewriter Placed(At, Mask);
+      for (auto [Of, To] : llvm::zip_equal(C.Right, Rights))
+        E.store(Store{To, rightAt(J, K), Placed(Of.Value)});
+    };
+    auto EachK = [&](llvm::function_ref<void(Expr)> Body) {
+      E.loop("k", 0, Depth, 1, P.Depth, Body);
+    };
+    auto EachVector =
+        [&](llvm::function_ref<void(Expr, const Substitution &, const Index &)> Body) {
+          E.loop("vector", 0, Count, 1, P.Vectors, [&](Expr J) {
+            forLanesOf(J, [&](const Substitution &At, const Index &Mask) { Body(J, At, Mask); });
+          });
+        };
+    // Plain rows are read in their order. Anything else works out a vector's place only once.
+    if (!C.Right[0].AlongDepth && P.Columns.Axes.size() == 1)
+      EachK([&](Expr K) {
+        EachVector(
+            [&](Expr J, const Substitution &At, const Index &Mask) { Copy(At, Mask, J, K); });
+      });
+    else
+      EachVector([&](Expr J, const Substitution &At, const Index &Mask) {
+        EachK([&](Expr K) { Copy(At, Mask, J, K); });
+      });
+  }
+
+  Terms rightValues(Expr J, Expr K) const {
+    Terms Values;
+    for (const Buffer *From : Rights)
+      Values.push_back(load(From, rightAt(J, K)));
+    if (P.Packed)
+      Values.push_back(convert(
+          load(P.Packed, (vectorAt(J) * C.Depth.count() + Start + K) * Lanes + laneVariable(Lanes)),
+          C.Right[0].Value->Type));
+    return Values;
+  }
+
+  void multiply(Expr Down, Expr Across) {
+    Accumulator Of(C.Reduction);
+    Terms Sums;
+    for (int64_t I = 0; I < P.TileRows * P.TileVectors; ++I)
+      Sums.push_back(E.declare("sum", Of.identity()[0], Lanes));
+    E.loop(
+        "k", 0, Depth, 1, P.Depth,
+        [&](Expr K) {
+          Terms Next;
+          for (auto [I, Sum] : llvm::enumerate(Sums)) {
+            Terms Row;
+            for (auto [Number, From] : llvm::enumerate(Lefts))
+              Row.push_back(load(From, leftAt(Number, Down + I / P.TileVectors, K)));
+            Next.push_back(C.step(Outer, Sum, Row, rightValues(Across + I % P.TileVectors, K)));
+          }
+          E.assign(Sums, Next);
+        },
+        4);
+    auto Keep = [&](bool First) {
+      for (auto [I, Sum] : llvm::enumerate(Sums)) {
+        Expr At = resultAt(Down + I / P.TileVectors, Across + I % P.TileVectors);
+        E.store(Store{Results, At, First ? Sum : Of.combine({load(Results, At)}, {Sum})[0]});
+      }
+    };
+    E.when({-Start}, [&] { Keep(true); }, [&] { Keep(false); });
+  }
+
+  Evaluator &E;
+  const Panels &P;
+  const Contraction &C;
+  Substitution Outer;
+  Expr Row, Vector, Rows, Vectors, Start, Depth;
+  const Buffer *Results = nullptr;
+  llvm::SmallVector<const Buffer *, 1> Lefts, Rights;
+};
+
+/// The offset of each point of some axes, where it is linear in them.
+std::optional<std::vector<int64_t>> offsetsAlong(Expr Offset, llvm::ArrayRef<Expr> Axes) {
+  std::vector<int64_t> Offsets{0};
+  for (Expr Axis : Axes) {
+    std::optional<Expr> Stride = strideOf(Offset, Axis);
+    std::optional<int64_t> Extent = Axis.atom()->A.constant();
+    if (!Stride || !Stride->constant() || !Extent)
+      return std::nullopt;
+    std::vector<int64_t> Finer;
+    for (int64_t Base : Offsets)
+      for (int64_t I = 0; I < *Extent; ++I)
+        Finer.push_back(Base + I * Stride->constantTerm());
+    Offsets = std::move(Finer);
+  }
+  return Offsets;
+}
+
+/// The right operand in the order that register tiles read it, if it is a constant.
+const Buffer *packedAhead(const Contraction &C, const Walk &Columns) {
+  const Term *Weights = narrowed(C.Right[0].Value);
+  if (C.Right.size() > 1 || Weights->K != Term::Load || Weights->From->Data.view.empty() ||
+      !Weights->Lookups.empty() || Weights->usesAny(C.Batch.Axes) || !Weights->At.symbols().empty())
+    return nullptr;
+  auto Along = offsetsAlong(Weights->At, C.Depth.Axes),
+       Side = offsetsAlong(Weights->At, Columns.Axes);
+  if (!Along || !Side || Along->size() * Side->size() > size_t(Weights->From->Count.constantTerm()))
+    return nullptr;
+  size_t Width = size_of(Weights->Type), Run = Columns.innerExtent().constantTerm();
+  size_t Count = Columns.count().constantTerm() * Along->size() * Lanes;
+  auto Data = std::make_shared<std::vector<std::byte>>(Count * Width);
+  const std::byte *From = Weights->From->Data.view.data();
+  for (auto [Column, Offset] : llvm::enumerate(*Side)) {
+    size_t Vector = Column / Run * llvm::divideCeil(Run, Lanes) + Column % Run / Lanes;
+    for (auto [K, Further] : llvm::enumerate(*Along))
+      std::memcpy(&(*Data)[((Vector * Along->size() + K) * Lanes + Column % Run % Lanes) * Width],
+                  From + (Weights->At.constantTerm() + Offset + Further) * Width, Width);
+  }
+  return Buffer::create(Weights->From->Name + "_packed", Weights->Type, int64_t(Count),
+                        Space::Global, {*Data, Data});
+}
+
+/// The share of its lanes that a walk through the dimension uses.
+double usedLanes(const Dimension &D) {
+  double Run = estimated(D.Axes.back().atom()->A);
+  return Run / (std::ceil(Run / Lanes) * Lanes);
+}
+
+/// Equal blocks of at most `Most`, in whole tiles.
+int64_t evenBlock(Expr Count, int64_t Most, int64_t Tile) {
+  int64_t Size = Count.constant().value_or(Most);
+  return llvm::alignTo(llvm::divideCeil(Size, llvm::divideCeil(Size, Most)), Tile);
+}
+
+Stage stageOf(Panels P, int64_t TileVectors) {
+  /// Enough to even out the load on a few cores; smaller blocks would pack more often.
+  constexpr double EnoughBlocks = 8;
+  const Contraction &C = P.C;
+  bool Wide = size_of(C.Reduction->Type) > 4;
+  // A step of anything but a product needs registers of its own.
+  P.TileRows = std::min<int64_t>(C.Rows.count().constant().value_or(6), C.isProduct() ? 6
+                                                                        : Wide        ? 2
+                                                                                      : 4);
+  P.TileVectors = std::min(P.Columns.count().constant().value_or(TileVectors), TileVectors);
+  P.Depth = llvm::alignTo(evenBlock(C.Depth.count(), BlockDepth / (Wide ? 2 : 1), 1), Lanes);
+  for (int64_t Shrink = 1; Shrink <= 4; Shrink *= 2) {
+    P.Rows = evenBlock(C.Rows.count(), BlockRows / Shrink, P.TileRows);
+    P.Vectors = evenBlock(P.Columns.count(), BlockVectors / (Shrink > 1 ? 2 : 1), P.TileVectors);
+    if (estimated(product(P.grid())) >= EnoughBlocks)
+      break;
+  }
+  return {fmt::format("contraction, {} x {} in registers over panels{}", P.TileRows,
+                      P.TileVectors * Lanes, P.Packed ? " packed ahead" : ""),
+          product(P.grid()), 1, [P](Evaluator &E, Expr Unit) { PanelEmitter(E, P, Unit).emit(); }};
+}
+
+} // namespace
+
+void planInPanels(Planner P, const Contraction &Given) {
+  Panels Plan{Given};
+  Contraction &C = Plan.C;
+  /// Turning the result around scatters its stores, which pays only for far fuller vectors.
+  constexpr double WorthTurning = 1.5;
+  if (usedLanes(C.Rows) > WorthTurning * usedLanes(C.Columns)) {
+    std::swap(C.Rows, C.Columns);
+    std::swap(C.Left, C.Right);
+  }
+  Plan.Columns = {C.Columns.Axes, Lanes, mod(C.Columns.Axes.back().atom()->A, Lanes) == 0};
+  Plan.Packed = packedAhead(C, Plan.Columns);
+  // AVX-512 has twice the registers, each twice as wide.
+  if (auto Wide = P.option({deviceFact(format::DeviceFact::float_lanes) - Lanes}))
+    Wide->add(stageOf(Plan, 4));
+  P.add(stageOf(Plan, 1));
+}
+
+} // namespace clinker

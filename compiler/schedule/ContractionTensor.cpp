@@ -1,0 +1,283 @@
+// Products on NVIDIA's tensor cores. Tiles stream through a ring in local memory, and the results
+// pass through it once more so that the epilogue runs along the output's rows.
+//
+// An f32 product is split into bf16 planes, and each tile's sum joins the result by an ordinary
+// addition. Infinite operands make that NaN, so a NaN result is computed again the plain way.
+
+#include "compiler/schedule/Cost.h"
+#include "compiler/schedule/MatrixUnit.h"
+
+#include <fmt/core.h>
+
+namespace clinker {
+namespace {
+
+/// Elements in the 16 bytes that one asynchronous copy moves.
+constexpr int64_t CopyLanes = 8;
+/// Smaller products are over before the ring has filled.
+constexpr int64_t ShortestSide = 32, FewestHalfSteps = 1 << 21, FewestSplitSteps = 1 << 26;
+
+struct WarpPlan {
+  bool Warpgroups;
+  int64_t WarpRows, WarpColumns;
+  int64_t Stages;
+};
+
+class TensorEmitter {
+public:
+  TensorEmitter(Evaluator &E, const Contraction &C, const TileGrid &G, const WarpPlan &S,
+                Expr Group)
+      : E(E), C(C), G(G), S(S), At(G.locate(E, C, Group)),
+        A(SharedTile::of(C.Left[0], G.Rows, G.Depth)),
+        B(SharedTile::of(C.Right[0], G.Columns, G.Depth)),
+        Unit(E, A.Planes > 1 ? DType::bf16 : C.Left[0].Value->Type, S.Warpgroups) {
+    Index Warp = unflatten(floorDiv(E.Item, 32), {G.Rows / S.WarpRows, G.Columns / S.WarpColumns});
+    Row = Warp[0] * S.WarpRows;
+    Column = Warp[1] * S.WarpColumns;
+  }
+
+  void emit() {
+    Fragments Sums = Fragments::declare(E, "sums", S.WarpRows, S.WarpColumns);
+    E.reusingLocalMemory([&] {
+      accumulate(Sums);
+      Unit.awaitTiles(0);
+    });
+    finish(Sums);
+  }
+
+private:
+  int64_t ringBytes() const { return S.Stages * (A.bytes() + B.bytes()); }
+
+  void accumulate(const Fragments &Sums) {
+    Expr Ring = allocateTiles(E, ringBytes());
+    auto Filler = [&](const SharedTile &Tile, const Operand &Of, Expr Corner) {
+      return TileFiller(E, Tile,
+                        [this, &Of, Corner](Expr Step, Expr Side, Expr Depth, unsigned Lanes) {
+                          return Of.at(At.Outer, Corner + Side, Step * G.Depth + Depth, Lanes);
+                        });
+    };
+    std::array Fillers{Filler(A, C.Left[0], At.Row), Filler(B, C.Right[0], At.Column)};
+    auto Slot = [&](size_t Operand, Expr Step) {
+      return Ring + mod(Step, S.Stages) * (A.bytes() + B.bytes()) + Operand * A.bytes();
+    };
+    auto Existing = [&](Expr Step) { return E.define("next", Step, At.Last + 1); };
+    auto StartCopies = [&](Expr Step) {
+      E.when({At.End - 1 - Step}, [&] {
+        for (auto [I, Each] : llvm::enumerate(Fillers))
+          if (Each.copiesAsync())
+            Each.fill(Existing(Step), Slot(I, Step));
+      });
+      Unit.commitCopies();
+    };
+    for (int64_t Ahead = 0; Ahead < S.Stages - 1; ++Ahead)
+      StartCopies(At.First + Ahead);
+    // An operand that goes by registers is read two steps ahead, and written one step ahead.
+    std::array<Terms, 2> Held;
+    for (auto [I, Each] : llvm::enumerate(Fillers))
+      if (!Each.copiesAsync()) {
+        Each.fill(Existing(min(At.First, At.Last)), Slot(I, At.First));
+        for (const Term *Value : Each.read(Existing(min(At.First + 1, At.Last))))
+          Held[I].push_back(E.declare("held", Value, Each.lanes()));
+      }
+
+    E.loop("step", At.First, At.End, 1, At.Last + 1, [&](Expr Step) {
+      auto Multiply = [&] {
+        Unit.multiply(Sums, A.at(Slot(0, Step)), Row, B.at(Slot(1, Step)), Column, true);
+      };
+      Unit.awaitTiles(S.Stages - 2);
+      if (S.Warpgroups)
+        Multiply();
+      StartCopies(Step + S.Stages - 1);
+      for (auto [I, Each] : llvm::enumerate(Fillers))
+        if (!Each.copiesAsync()) {
+          Each.write(Held[I], Slot(I, Step + 1));
+          E.assign(Held[I], Each.read(Existing(min(Step + 2, At.Last))));
+        }
+      if (!S.Warpgroups)
+        Multiply();
+      Unit.await(Sums);
+    });
+  }
+
+  /// The value, or where it is NaN the sum as plain arithmetic gives it.
+  const Term *withoutFalseNaN(const Term *Value, Expr I, Expr J) {
+    unsigned Lanes = Value->lanes();
+    const Term *Sum = E.declare("sum", Value, Lanes), *Bad = apply(Fn::Ne, {Sum, Sum});
+    E.block(fmt::format("if (any({}))", E.value(Bad)), [&] {
+      E.assign(Sum, literal(DType::f32, 0));
+      Expr End = min(At.End * G.Depth, C.Depth.count());
+      E.loop("k", At.First * G.Depth, End, 1, C.Depth.count(), [&](Expr K) {
+        E.assign(Sum, apply(Fn::Fma, {C.Left[0].at(At.Outer, I, K, Lanes),
+                                      C.Right[0].at(At.Outer, J, K, Lanes), Sum}));
+      });
+    });
+    return E.freeze(Sum);
+  }
+
+  void finish(const Fragments &Sums) {
+    /// Vectors that are finished together, so that the epilogue's loads overlap.
+    constexpr int64_t MostAtOnce = 4;
+    int64_t Pitch = G.Columns + 8, Rows = G.Rows;
+    while (Rows * Pitch * 4 > ringBytes() && Rows > S.WarpRows)
+      Rows /= 2;
+    const Buffer *Results = E.shared("results", DType::f32, Rows * Pitch);
+    TileShare Share{G.Columns, Rows, false, E.knownMultiple(C.Columns.count(), 4) ? 4U : 1U,
+                    E.GroupSize};
+    int64_t AtOnce = std::min(Share.turns(), MostAtOnce);
+    E.loop("band", G.Rows / Rows, [&](Expr Band) {
+      E.when({Row - Band * Rows, (Band + 1) * Rows - 1 - Row}, [&] {
+        for (int64_t I = 0; I < Sums.count(); I += 2) {
+          Expr To = (Row - Band * Rows + Sums.row(E, I)) * Pitch + Column + Sums.column(E, I);
+          E.store(Store{Results, To + laneVariable(2),
+                        E.named(DType::f32,
+                                fmt::format("(float2)({}, {})", Sums.text(I), Sums.text(I + 1)), 2,
+                                true)});
+        }
+      });
+      E.barrier();
+      E.loop("turn", Share.turns() / AtOnce, [&](Expr Turn) {
+        std::vector<Store> Stores;
+        for (int64_t Each = 0; Each < AtOnce; ++Each) {
+          TileShare::Place In = Share.at(E.Item, Turn * AtOnce + Each, laneVariable(Share.Lanes));
+          Expr I = At.Row + Band * Rows + In.Depth, J = At.Column + In.Side;
+          const Term *Value = load(Results, In.Depth * Pitch + In.Side);
+          llvm::append_range(Stores, C.finish(At.Outer, I, J,
+                                              A.Planes > 1 ? withoutFalseNaN(Value, I, J) : Value));
+        }
+        E.store(Stores);
+      });
+      if (Rows < G.Rows)
+        E.barrier();
+    });
+  }
+
+  Evaluator &E;
+  const Contraction &C;
+  const TileGrid &G;
+  const WarpPlan &S;
+  TileGrid::Position At;
+  SharedTile A, B;
+  MatrixUnit Unit;
+  Expr Row, Column;
+};
+
+void addTiles(const Planner &P, const Contraction &C, bool Warpgroups, int64_t Rows,
+              int64_t Columns) {
+  bool Split = C.Left[0].Value->Type == DType::f32;
+  // Hopper's rings leave room for a second group. Older cards promise only 48 KiB.
+  TileGrid Grid{Rows, Columns, (Warpgroups ? 64 : 32) / (Split ? 2 : 1)};
+  WarpPlan S{Warpgroups, 16, Columns, Split ? 2 : Columns > 128 ? 4 : 3};
+  if (!Warpgroups) {
+    S.WarpRows = Rows / 2;
+    S.WarpColumns = Split && Columns > 64 ? Columns / 4 : Columns / 2;
+  }
+  S.Stages = knob("STAGES", S.Stages);
+  auto GroupSize = unsigned(32 * Rows / S.WarpRows * Columns / S.WarpColumns);
+  addTiled(P, C, Grid, [&](const Contraction &Own, const TileGrid &G) -> Stage {
+    return {fmt::format("contraction, {} x {} x {} on tensor cores ({}{})", Rows, Columns, G.Depth,
+                        Warpgroups ? "wgmma" : "mma.sync", Split ? ", split f32" : ""),
+            G.tiles(Own) * G.Parts, GroupSize,
+            [=](Evaluator &E, Expr Group) { TensorEmitter(E, Own, G, S, Group).emit(); }};
+  });
+}
+
+void planTiles(Planner P, const Contraction &C) {
+  auto Fitted = [](const Dimension &D, int64_t Least, int64_t Most) {
+    return std::clamp<int64_t>(llvm::PowerOf2Ceil(D.count().constant().value_or(Most)), Least,
+                               Most);
+  };
+  forTensorCores(P, [&](Planner &Each, bool Warpgroups) {
+    TileGrid Large{Fitted(C.Rows, 64, knob("BM", 128)),
+                   Fitted(C.Columns, 32, Warpgroups ? knob("BN", 128) : 128), 1};
+    if (auto Filled = Each.option({Large.tiles(C) - P.Target.EnoughGroups / 10}))
+      addTiles(*Filled, C, Warpgroups, Large.Rows, Large.Columns);
+    if (!Each.done())
+      addTiles(Each, C, Warpgroups, 64, Fitted(C.Columns, 32, 64));
+  });
+}
+
+/// The sizes that must be multiples of a copy for the operand to be copied as it lies, if any do.
+std::optional<Index> copyConditions(const Operand &Of) {
+  const Term *Load = Of.Value;
+  if (Load->K != Term::Load)
+    return std::nullopt;
+  Expr Inner = Of.run().Axes.back();
+  if (strideOf(Load, Inner) != Expr(1))
+    return std::nullopt;
+  Index Sizes{Inner.atom()->A};
+  Expr Rest = Load->At - Inner;
+  for (const Monomial &M : Rest.terms()) {
+    Monomial Stride = M;
+    llvm::erase_if(Stride.Factors, [](const Atom *A) { return !A->Variables.empty(); });
+    Sizes.push_back(Expr::of(Stride));
+  }
+  if (llvm::any_of(Sizes, [](Expr Size) { return Size.constant().value_or(0) % CopyLanes != 0; }))
+    return std::nullopt;
+  return Sizes;
+}
+
+/// Copies an operand into runs that are aligned and padded, unless that would expand it.
+void repack(const Planner &P, const Contraction &C, Operand &Of) {
+  Index Axes = C.Batch.Axes;
+  llvm::erase_if(Axes, [&](Expr Axis) { return !Of.Value->uses(Axis); });
+  llvm::append_range(Axes, (Of.AlongDepth ? Of.Side : Of.Depth).Axes);
+  Expr Pitch = Expr::alias("vectors", ceilDiv(Of.run().count(), CopyLanes)) * CopyLanes;
+  Expr Count = product(extentsOf(Axes)) * Pitch, Line = flatIndexOf(Axes) * Pitch;
+  double Read = 0;
+  for (const Term *Load : outermost(Of.Value, [](const Term *T) { return T->K == Term::Load; }))
+    Read += bytesOf(Load);
+  if (estimated(Count) > Read)
+    return;
+  Expr Within = Expr::variable("within", Pitch);
+  Substitution Place;
+  Of.run().place(Place, Within);
+  Axes.push_back(Within);
+  const Buffer *Packed = P.temporary("packed", Of.Value->Type, Count);
+  const Term *Value = guarded({Of.run().count() - 1 - Within}, Rewriter(Place)(Of.Value),
+                              literal(Of.Value->Type, 0));
+  planPointwise(P, {Axes, {}, {{Packed, Line + Within, Value}}});
+  Of.Value = load(Packed, Line + flatIndexOf(Of.run().Axes));
+  Of.Padded = true;
+}
+
+} // namespace
+
+void planOnTensorCores(Planner &P, const Contraction &Given) {
+  if (!Given.isProduct())
+    return;
+  Contraction C = Given;
+  const Term *Left = narrowed(C.Left[0].Value), *Right = narrowed(C.Right[0].Value);
+  bool Half = Left->Type == Right->Type && Left->Type != DType::f32;
+  std::optional<Planner> Large =
+      P.option({deviceFact(format::DeviceFact::compute_capability) - 80,
+                C.Rows.count() - (Half ? 8 : ShortestSide), C.Columns.count() - ShortestSide,
+                C.Depth.count() - ShortestSide,
+                C.multiplications() - (Half ? FewestHalfSteps : FewestSplitSteps)});
+  if (!Large)
+    return;
+  Index Sizes{C.Columns.count()};
+  if (!Half) {
+    Sizes.append({C.Left[0].run().count(), C.Right[0].run().count()});
+    if (auto Whole = Large->optionMultiples(Sizes, 4))
+      planTiles(*Whole, C);
+    return planTiles(*Large, C);
+  }
+  C.Left[0].Value = Left;
+  C.Right[0].Value = Right;
+  std::optional<Index> OfLeft = copyConditions(C.Left[0]), OfRight = copyConditions(C.Right[0]);
+  if (OfLeft && OfRight) {
+    Sizes.append(*OfLeft);
+    Sizes.append(*OfRight);
+    if (auto Whole = Large->optionMultiples(Sizes, CopyLanes))
+      planTiles(*Whole, C);
+  }
+  if (Large->done())
+    return;
+  for (auto [Of, Conditions] : {std::pair(&C.Left[0], OfLeft), std::pair(&C.Right[0], OfRight)})
+    if (!Conditions ||
+        !llvm::all_of(*Conditions, [](Expr Size) { return mod(Size, CopyLanes) == 0; }))
+      repack(*Large, C, *Of);
+  planTiles(*Large, C);
+}
+
+} // namespace clinker
