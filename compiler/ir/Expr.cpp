@@ -225,20 +225,26 @@ llvm::SmallVector<Expr, 4> Substitution::operator()(llvm::ArrayRef<Expr> List) c
 }
 
 double estimate(Expr E, llvm::function_ref<double(const Atom &)> ValueOf) {
-  double Sum = 0;
-  for (const Monomial &M : E.terms()) {
-    auto Term = static_cast<double>(M.Coefficient);
-    for (const Atom *A : M.Factors) {
-      if (A->K == Atom::Quotient)
-        Term *= std::floor(estimate(A->A, ValueOf) / std::max(estimate(A->B, ValueOf), 1.0));
-      else if (A->K == Atom::Positive || A->K == Atom::Alias)
-        Term *= std::max(estimate(A->A, ValueOf), 0.0);
-      else
-        Term *= A->K == Atom::Symbol ? ValueOf(*A) : 0;
+  llvm::SmallDenseMap<const Atom *, double, 8> Known;
+  auto OfExpr = [&](auto &Self, Expr Whole) -> double {
+    auto OfAtom = [&](const Atom &A) {
+      if (A.K == Atom::Symbol || A.K == Atom::Variable)
+        return A.K == Atom::Symbol ? ValueOf(A) : 0;
+      if (auto Found = Known.find(&A); Found != Known.end())
+        return Found->second;
+      double First = Self(Self, A.A), Second = Self(Self, A.B);
+      return Known[&A] = A.K == Atom::Quotient ? std::floor(First / std::max(Second, 1.0)) : std::max(First, 0.0);
+    };
+    double Sum = 0;
+    for (const Monomial &M : Whole.terms()) {
+      auto Term = static_cast<double>(M.Coefficient);
+      for (const Atom *A : M.Factors)
+        Term *= OfAtom(*A);
+      Sum += Term;
     }
-    Sum += Term;
-  }
-  return Sum;
+    return Sum;
+  };
+  return OfExpr(OfExpr, E);
 }
 
 static std::string operandText(Expr E) {

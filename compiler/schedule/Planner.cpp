@@ -4,6 +4,14 @@
 
 namespace clinker {
 
+/// 0 where all guards hold, and more elsewhere.
+static Expr shortfallOf(llvm::ArrayRef<Expr> Guards) {
+  Expr Sum = 0;
+  for (Expr Guard : Guards)
+    Sum = Sum + Expr::alias("failing", max(-Guard, 0));
+  return Expr::alias("shortfall", Sum);
+}
+
 std::optional<Planner> Planner::split(Index Guards) {
   llvm::erase_if(Guards,
                  [&](Expr G) { return knownNonNegative(G) || llvm::is_contained(When, G); });
@@ -13,10 +21,7 @@ std::optional<Planner> Planner::split(Index Guards) {
   Planner Taken = *this;
   Taken.When.append(Guards);
   Done = Guards.empty();
-  Expr Shortfall = 0;
-  for (Expr Guard : Guards)
-    Shortfall = Shortfall + max(-Guard, 0);
-  When.push_back(Guards.size() == 1 ? -1 - Guards[0] : Expr::alias("shortfall", Shortfall) - 1);
+  When.push_back(Guards.size() == 1 ? -1 - Guards[0] : shortfallOf(Guards) - 1);
   return Taken;
 }
 
@@ -50,10 +55,8 @@ void Planner::add(Stage S) const {
 }
 
 const Buffer *Planner::temporary(llvm::StringRef Name, DType Type, Expr Count) const {
-  Expr Launched = 1;
-  for (Expr Guard : When)
-    Launched = Expr::alias("launched", Launched * atLeast(Guard, 0));
-  return Buffer::create(Name.str(), Type, Count * Launched);
+  Expr Launched = Expr::alias("launched", max(1 - shortfallOf(When), 0));
+return Buffer::create(Name.str(), Type, Count * Launched);
 }
 
 unsigned lanesFor(const TargetInfo &Target, llvm::ArrayRef<const Term *> Accesses, Expr Axis) {

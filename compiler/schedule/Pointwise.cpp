@@ -84,7 +84,7 @@ private:
 
     // Vectors that are a whole number of rows apart meet the same columns.
     Expr Row = extentsOf(N.Rows).back();
-    if (L.Inner > 1 && Target.serial() && knownAtLeast(CpuLanes, Row))
+    if (L.Inner > 1 && Target.serial() && Row.constant().value_or(INT64_MAX) <= CpuLanes)
       return repeat(Row.constantTerm() / std::gcd<int64_t>(Row.constantTerm(), L.Lanes),
                     outer().size());
     if (Target.serial())
