@@ -41,7 +41,7 @@ public:
     case Op::Index:
       return foldIndex();
     case Op::Elementwise:
-      return foldElementwise();
+      return N.is(Fn::Threefry) ? nullptr : foldElementwise();
     case Op::Reshape:
     case Op::View:
       return foldView();

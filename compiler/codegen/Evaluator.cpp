@@ -143,6 +143,8 @@ std::string Evaluator::converted(const Term *T) {
 std::string Evaluator::applied(const Term *T) {
   if (T->F == Fn::Cast || T->F == Fn::Bitcast)
     return converted(T);
+  if (T->F == Fn::Threefry)
+    return drawn(T);
   unsigned Lanes = T->lanes();
   DType Type = T->Operands.back()->Type;
   size_t Bytes = Type == DType::boolean ? 4 : size_of(Type);

@@ -50,6 +50,7 @@ private:
   std::string bind(const Term *T, const std::string &Text);
   std::string applied(const Term *T);
   std::string converted(const Term *T);
+  std::string drawn(const Term *T);
   std::string positioned(const Term *T);
   std::string tested(const Term *T);
   std::string chosen(const Term *T);

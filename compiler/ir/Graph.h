@@ -116,12 +116,23 @@ struct Graph {
   std::vector<Output> Outputs;
   /// Nodes that are computed in full even if nothing uses them, for the faults that they report.
   std::vector<Node *> Effects;
+  /// What the last inputs and outputs are, as in format::Entry.
+  std::vector<format::StatePart> StateInputs = {};
+  std::vector<uint32_t> StateOutputs = {};
+};
+
+/// As format::State.
+struct ProgramState {
+  std::vector<std::string> Sizes;
+  std::vector<std::pair<std::string, TensorType>> Variables;
+  Graph Initializer;
 };
 
 /// What one source file compiles to: a graph for each entry point.
 struct Program {
   std::string Name;
   std::vector<Graph> Graphs;
+  std::optional<ProgramState> State = {};
 };
 
 } // namespace clinker

@@ -5,6 +5,7 @@
 #include "runtime/format/dtype.h"
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -115,6 +116,20 @@ struct Plan {
   std::vector<InPlace> in_place;
 };
 
+/// What a model keeps between calls.
+enum class StateKind : std::uint8_t {
+  variable, ///< the tensor State::variables[index]
+  size,     ///< the size State::sizes[index]
+  seed,     ///< a u64 scalar
+  calls,    ///< a u64 scalar: how many earlier calls have been given it
+};
+
+struct StatePart {
+  StateKind kind = StateKind::variable;
+  std::uint32_t index = 0;
+  bool operator==(const StatePart &) const = default;
+};
+
 /// A graph at one choice of its dtype parameters.
 struct Entry {
   std::string graph;
@@ -128,6 +143,24 @@ struct Entry {
   std::vector<Requirement> requirements;
   std::vector<std::string> faults; ///< "file:line:column: what went wrong"
   std::vector<Plan> plans;         ///< one for each of Module::code
+  /// The last inputs are these, and the last outputs replace these variables. The model gives them,
+  /// and the caller only those before.
+  std::vector<StatePart> state_inputs;
+  std::vector<std::uint32_t> state_outputs;
+
+  std::span<const Parameter> given_inputs() const {
+    return std::span(inputs).first(inputs.size() - state_inputs.size());
+  }
+  std::span<const Parameter> given_outputs() const {
+    return std::span(outputs).first(outputs.size() - state_outputs.size());
+  }
+};
+
+struct State {
+  std::vector<std::string> sizes;   ///< given to the constructor
+  std::vector<Parameter> variables; ///< their shapes are among the initializer's sizes
+  /// Takes and gives only state. A variable that it does not write starts as zeros.
+  Entry initializer;
 };
 
 struct Kernel {
@@ -157,6 +190,7 @@ struct Module {
   std::vector<Entry> entries;
   std::vector<Code> code;
   std::vector<Bytes> constants;
+  std::optional<State> state; ///< where the model has variables or draws random numbers
 };
 
 } // namespace clinker::format

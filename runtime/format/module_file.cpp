@@ -18,7 +18,7 @@ static_assert(std::endian::native == std::endian::little, "constants are stored 
 
 constexpr std::array<char, 8> module_magic{'C', 'L', 'I', 'N', 'K', 'E', 'R', '\0'};
 /// Rises with each change to the fields of module.h, or to their meaning.
-constexpr std::uint64_t module_version = 1;
+constexpr std::uint64_t module_version = 2;
 
 struct Header {
   std::array<char, 8> magic = module_magic;
@@ -33,10 +33,10 @@ template <typename T> auto fields_of(T &value) {
   constexpr auto is_one_of = []<typename... Types>(std::tuple<Types...> *) {
     return (std::is_same_v<Plain, Types> || ...);
   };
-  using Two = std::tuple<Argument, InPlace, std::pair<std::string, DType>>;
-  using Three = std::tuple<SizeNode, Requirement, Plan>;
-  using Four = std::tuple<Kernel, Code, Module>;
-  using Five = std::tuple<Parameter, Launch>;
+  using Two = std::tuple<Argument, InPlace, StatePart, std::pair<std::string, DType>>;
+  using Three = std::tuple<SizeNode, Requirement, Plan, State>;
+  using Four = std::tuple<Kernel, Code>;
+  using Five = std::tuple<Parameter, Launch, Module>;
   if constexpr (is_one_of(static_cast<Two *>(nullptr))) {
     auto &[a, b] = value;
     return std::tie(a, b);
@@ -51,8 +51,8 @@ template <typename T> auto fields_of(T &value) {
     return std::tie(a, b, c, d, e);
   } else {
     static_assert(std::is_same_v<Plain, Entry>);
-    auto &[a, b, c, d, e, f, g, h, i] = value;
-    return std::tie(a, b, c, d, e, f, g, h, i);
+    auto &[a, b, c, d, e, f, g, h, i, j, k] = value;
+    return std::tie(a, b, c, d, e, f, g, h, i, j, k);
   }
 }
 
@@ -60,6 +60,9 @@ template <typename T>
 concept Number = std::is_integral_v<T> || std::is_enum_v<T>;
 template <typename T>
 concept Resizable = requires(T list) { list.resize(0); };
+
+template <typename T>
+concept Optional = std::is_same_v<T, std::optional<typename T::value_type>>;
 
 std::size_t padding_after(std::size_t offset) { return -offset % buffer_alignment; }
 
@@ -74,6 +77,10 @@ template <typename T> void write(std::string &out, const T &value) {
   } else if constexpr (std::is_same_v<T, std::string>) {
     write(out, value.size());
     out += value;
+  } else if constexpr (Optional<T>) {
+    write(out, value.has_value());
+    if (value)
+      write(out, *value);
   } else if constexpr (std::ranges::range<T>) {
     if constexpr (Resizable<T>)
       write(out, value.size());
@@ -131,6 +138,9 @@ private:
       constant_sizes_.push_back(read_number());
     } else if constexpr (std::is_same_v<T, std::string>) {
       value = as_text(take(read_number()));
+    } else if constexpr (Optional<T>) {
+      if (read_number() != 0)
+        read(value.emplace());
     } else if constexpr (Resizable<T>) {
       for (std::uint64_t count = read_number(); count > 0; --count)
         read(value.emplace_back());

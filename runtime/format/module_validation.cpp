@@ -93,6 +93,31 @@ void require_dtype(DType dtype) {
   require_in(dtype_table, static_cast<std::size_t>(dtype), "dtype");
 }
 
+bool is_valid_state(const State &state, StatePart part, ParameterKind kind) {
+  switch (part.kind) {
+  case StateKind::variable:
+    return kind == ParameterKind::tensor && part.index < state.variables.size();
+  case StateKind::size:
+    return kind == ParameterKind::size && part.index < state.sizes.size();
+  case StateKind::seed:
+  case StateKind::calls:
+    return kind == ParameterKind::scalar;
+  }
+  return false;
+}
+
+void validate_use_of_state(const Module &module, const Entry &entry) {
+  require(entry.state_inputs.size() <= entry.inputs.size() &&
+              entry.state_outputs.size() <= entry.outputs.size(),
+          "number of variables");
+  std::size_t input = entry.given_inputs().size();
+  for (const StatePart part : entry.state_inputs)
+    require(module.state && is_valid_state(*module.state, part, entry.inputs[input++].kind),
+            "use of state");
+  for (const std::uint32_t variable : entry.state_outputs)
+    require(module.state && variable < module.state->variables.size(), "variable");
+}
+
 void validate_entry(const Module &module, const Entry &entry) {
   for (const auto &argument : entry.dtype_arguments)
     require_dtype(argument.second);
@@ -114,6 +139,15 @@ void validate_entry(const Module &module, const Entry &entry) {
   require(entry.plans.size() == module.code.size(), "number of plans");
   for (std::size_t i = 0; i < entry.plans.size(); ++i)
     validate_plan(module, entry, entry.plans[i], module.code[i]);
+  validate_use_of_state(module, entry);
+}
+
+void validate_state(const Module &module, const State &state) {
+  validate_entry(module, state.initializer);
+  for (const Parameter &variable : state.variables) {
+    require_dtype(variable.dtype);
+    require_sizes(state.initializer, variable.shape);
+  }
 }
 
 } // namespace
@@ -127,6 +161,8 @@ void validate_module(const Module &module) {
   }
   for (const Entry &entry : module.entries)
     validate_entry(module, entry);
+  if (module.state)
+    validate_state(module, *module.state);
 }
 
 } // namespace clinker::format
