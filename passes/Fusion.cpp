@@ -23,6 +23,13 @@ const Buffer *bufferFor(const Node &N, llvm::StringRef Role) {
                         N.Kind == Op::Constant ? N.get<Bytes>() : Bytes{});
 }
 
+const Node *replacedBy(const Graph &G, const Output &Out) {
+  for (const Node *Input : llvm::reverse(G.Inputs))
+    if (Input->Name == Out.Name && Input->Type == Out.Value->Type)
+      return Input;
+  return nullptr;
+}
+
 namespace {
 
 /// Past this many terms a kernel takes a driver long to compile, and spills its registers.
@@ -41,6 +48,8 @@ struct Cluster {
   double Time = 0;
   /// Above that of every cluster that it reads from.
   unsigned Level = 0;
+  /// Clusters that read what this one is to overwrite. Set once all have merged.
+  llvm::SmallVector<Cluster *, 0> After = {};
 };
 
 class Fuser {
@@ -63,6 +72,7 @@ public:
     for (const auto &N : G.Nodes)
       if (IsSeed[N->Id])
         grow(N.get());
+    delayOverwrites();
     return outlined();
   }
 
@@ -125,6 +135,7 @@ private:
     for (const Node *Read : llvm::reverse(C.Reads))
       if (Owner[Read->Id])
         Found.insert(Owner[Read->Id]);
+    Found.insert(C.After.begin(), C.After.end());
     return Found;
   }
 
@@ -242,6 +253,23 @@ private:
     while (llvm::any_of(neighboursOf(C, Seed), Joins)) {}
     if (auto Scores = scoresBefore(C); Scores.size() > 1)
       llvm::consumeError(merge(C, Scores.getArrayRef(), Seed));
+  }
+
+  bool mustFollow(Cluster *Later, Cluster *Earlier) const {
+    llvm::SetVector<Cluster *> Seen;
+    Seen.insert(Later);
+    for (size_t I = 0; I < Seen.size() && !Seen.contains(Earlier); ++I)
+      Seen.set_union(producersOf(*Seen[I]));
+    return Seen.contains(Earlier);
+  }
+
+  /// Lets a variable be updated in place: its other readers go first, wherever they can.
+  void delayOverwrites() {
+    for (const Output &Out : G.Outputs)
+      if (const Node *Old = replacedBy(G, Out))
+        for (const Node *Reader : Readers[Old->Id])
+          if (Cluster *Writer = Owner[Out.Value->Id]; !mustFollow(Owner[Reader->Id], Writer))
+            Writer->After.push_back(Owner[Reader->Id]);
   }
 
   /// The clusters, each after those that it reads from, and otherwise in the order of the source.

@@ -24,6 +24,9 @@ struct Fused {
 /// `G` has been through `optimize`.
 Fused fuse(const Graph &G, const TargetInfo &Target);
 
+/// The input of the output's name and type, such as a variable's old value, or null.
+const Node *replacedBy(const Graph &G, const Output &Out);
+
 /// A buffer for the node's value, named after it.
 const Buffer *bufferFor(const Node &N, llvm::StringRef Role);
 

@@ -14,6 +14,9 @@ constexpr size_t MostNodes = 512, MostOperands = MostBuffers * 3 / 5;
 /// Anything longer is stored, so that recomputation cannot compound.
 constexpr double MostRepeatedOperations = 64;
 
+/// A random stream's seed and number, and a few parameters.
+constexpr double MostScalarBytes = 64;
+
 bool isLeaf(const Node &N) { return N.Kind == Op::Input || N.Kind == Op::Constant; }
 bool isFree(const Node &N) { return N.Kind == Op::Splat || N.Kind == Op::Index; }
 bool isView(const Node &N) { return N.Kind == Op::View && N.Operands.size() == 1; }
@@ -91,6 +94,11 @@ private:
     if (N.Kind == Op::Place && All.size() > 1 && C.Operations > MostRepeatedOperations / 4)
       return true;
     if (Repeats <= 0 || onlyMovesData(N))
+      return false;
+    // What comes from no memory, such as a dropout mask, is not given any just to spare a kernel
+    // one evaluation.
+    if (C.Bytes <= MostScalarBytes && Evaluations <= Kernels * countOf(N) &&
+        C.Operations <= MostRepeatedOperations)
       return false;
     // A work-item computes a single number once, which is cheaper than any launch.
     if (N.Type.count() == 1 && C.Operations < 2 * MostRepeatedOperations)

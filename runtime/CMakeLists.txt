@@ -1,8 +1,9 @@
 find_path(CLINKER_FMT_INCLUDE_DIR fmt/core.h REQUIRED)
 find_path(CLINKER_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+find_path(CLINKER_JSON_INCLUDE_DIR nlohmann/json.hpp REQUIRED)
 
-# A library that applications link, made of the C++ files in one folder. fmt and xxHash are used as
-# headers alone, so applications need neither.
+# A library that applications link, made of the C++ files in one folder. fmt, xxHash and
+# nlohmann/json are used as headers alone, so applications need none of them.
 function(clinker_runtime_library name folder)
   file(GLOB sources CONFIGURE_DEPENDS "${folder}/*.cpp")
   add_library(${name} STATIC ${sources})
@@ -12,7 +13,7 @@ function(clinker_runtime_library name folder)
   target_compile_options(${name} PRIVATE -ffunction-sections -fdata-sections)
   target_include_directories(${name} PRIVATE "${PROJECT_SOURCE_DIR}")
   target_include_directories(${name} SYSTEM PRIVATE "${CLINKER_XXHASH_INCLUDE_DIR}"
-    "${CLINKER_FMT_INCLUDE_DIR}")
+    "${CLINKER_FMT_INCLUDE_DIR}" "${CLINKER_JSON_INCLUDE_DIR}")
 endfunction()
 
 clinker_runtime_library(clinker_format format)
@@ -28,10 +29,9 @@ target_link_libraries(clinker_runtime PUBLIC clinker_format OpenCL::OpenCL Threa
 if(NOT CLINKER_BUILD_COMPILER AND NOT CLINKER_BUILD_RUNNER)
   return()
 endif()
-find_package(nlohmann_json 3 REQUIRED)
 find_package(ZLIB REQUIRED)
 find_library(CLINKER_MINIZIP_LIBRARY NAMES libminizip.a minizip REQUIRED)
 clinker_runtime_library(clinker_tensor_files format/tensors)
 target_link_libraries(clinker_tensor_files
   PUBLIC clinker_format
-  PRIVATE nlohmann_json::nlohmann_json "${CLINKER_MINIZIP_LIBRARY}" ZLIB::ZLIB)
+  PRIVATE "${CLINKER_MINIZIP_LIBRARY}" ZLIB::ZLIB)

@@ -1,15 +1,11 @@
 // The C API: each function calls the C++ one and turns its exception into a status.
-#include "runtime/errors.h"
-#include "runtime/include/clinker/clinker.h"
-#include "runtime/include/clinker/executable.h"
+#include "runtime/c_guard.h"
 #include "runtime/opencl.h"
 
 using namespace clinker;
+using detail::guard;
 using detail::reject;
-
-struct clinker_device : Device {};
-struct clinker_tensor : AnyTensor {};
-struct clinker_model : Executable {};
+using detail::required;
 
 static_assert(CLINKER_INVALID_ARGUMENT == static_cast<int>(ErrorKind::invalid_argument) &&
               CLINKER_DRIVER_ERROR == static_cast<int>(ErrorKind::driver));
@@ -19,30 +15,6 @@ namespace {
 
 /// No destructor, so that a call from an atexit handler finds it whole.
 thread_local std::array<char, 4096> last_error;
-
-clinker_status fail(clinker_status status, const char *message) {
-  std::snprintf(last_error.data(), last_error.size(), "%s", message);
-  return status;
-}
-
-template <typename Function> clinker_status guard(Function function) {
-  try {
-    function();
-    return CLINKER_OK;
-  } catch (const Error &error) {
-    return fail(static_cast<clinker_status>(error.kind()), error.what());
-  } catch (const std::bad_alloc &) {
-    return fail(CLINKER_OUT_OF_MEMORY, "the host is out of memory");
-  } catch (const std::exception &error) {
-    return fail(CLINKER_DRIVER_ERROR, error.what());
-  }
-}
-
-template <typename T> T &required(T *pointer, std::string_view name) {
-  if (!pointer)
-    reject("the argument '{}' is NULL", name);
-  return *pointer;
-}
 
 template <typename T> std::span<T> array_of(T *elements, std::size_t count, std::string_view name) {
   return {count == 0 ? nullptr : &required(elements, name), count};
@@ -103,6 +75,11 @@ void call(clinker_model &model, std::size_t entry, std::span<const clinker_input
 }
 
 } // namespace
+
+clinker_status detail::fail_with(clinker_status status, const char *message) {
+  std::snprintf(last_error.data(), last_error.size(), "%s", message);
+  return status;
+}
 
 const char *clinker_last_error() { return last_error.data(); }
 
@@ -200,10 +177,12 @@ void clinker_tensor_unmap(clinker_tensor *tensor, void *elements) {
 }
 
 clinker_status clinker_model_create(clinker_device *device, const void *module, size_t bytes,
+                                    const int64_t *sizes, size_t size_count,
                                     clinker_model **model) {
   return create(model, [&] {
     return Executable(required(device, "device"),
-                      array_of(static_cast<const std::byte *>(module), bytes, "module"));
+                      array_of(static_cast<const std::byte *>(module), bytes, "module"), nullptr,
+                      {array_of(sizes, size_count, "sizes")});
   });
 }
 
@@ -216,4 +195,18 @@ clinker_status clinker_model_call(clinker_model *model, size_t entry, const clin
     call(required(model, "model"), entry, array_of(inputs, input_count, "inputs"),
          array_of(outputs, output_count, "outputs"));
   });
+}
+
+clinker_status clinker_model_reset(clinker_model *model, uint64_t seed) {
+  return guard([&] { required(model, "model").reset(seed); });
+}
+
+clinker_status clinker_model_get(const clinker_model *model, size_t variable,
+                                 clinker_tensor **value) {
+  return create(value, [&] { return required(model, "model").get(variable); });
+}
+
+clinker_status clinker_model_set(clinker_model *model, size_t variable,
+                                 const clinker_tensor *value) {
+  return guard([&] { required(model, "model").set(variable, required(value, "value")); });
 }

@@ -10,19 +10,6 @@ using format::ParameterKind;
 
 const Storage &storage_of(const AnyTensor &tensor) { return *TensorAccess::storage_of(tensor); }
 
-void check_tensor(const DeviceState &device, std::string_view role, const Parameter &parameter,
-                  const AnyTensor &tensor) {
-  const Storage &storage = storage_of(tensor);
-  if (tensor.dtype() != parameter.dtype)
-    reject("{} '{}' has dtype {}, but must be {}", role, parameter.name, name_of(tensor.dtype()),
-           name_of(parameter.dtype));
-  if (storage.device.get() != &device)
-    reject("{} '{}' belongs to another Device than the model; use one Device, or copies of it",
-           role, parameter.name);
-  if (storage.mappings.load(std::memory_order_relaxed) > 0)
-    reject("{} '{}' is mapped; let its Mapping end before the call", role, parameter.name);
-}
-
 void check_input(const DeviceState &device, const Parameter &parameter, const Input &input) {
   if (parameter.kind != ParameterKind::tensor) {
     const DType dtype = parameter.kind == ParameterKind::size ? DType::i64 : parameter.dtype;
@@ -63,19 +50,28 @@ void check_outputs(const format::Entry &entry, const SizedPlan &sized,
   }
 }
 
-bool may_share(const format::Plan &plan, std::size_t input, std::size_t output) {
-  return std::ranges::any_of(plan.in_place, [&](format::InPlace pair) {
-    return pair.input == input && pair.output == output;
-  });
-}
-
 } // namespace
+
+void check_tensor(const DeviceState &device, std::string_view role, const Parameter &parameter,
+                  const AnyTensor &tensor) {
+  const Storage &storage = storage_of(tensor);
+  if (tensor.dtype() != parameter.dtype)
+    reject("{} '{}' has dtype {}, but must be {}", role, parameter.name, name_of(tensor.dtype()),
+           name_of(parameter.dtype));
+  if (storage.device.get() != &device)
+    reject("{} '{}' belongs to another Device than the model; use one Device, or copies of it",
+           role, parameter.name);
+  if (storage.mappings.load(std::memory_order_relaxed) > 0)
+    reject("{} '{}' is mapped; let its Mapping end before the call", role, parameter.name);
+}
 
 void check_arguments(const DeviceState &device, const format::Entry &entry,
                      std::span<const Input> inputs, std::span<AnyTensor *const> outputs) {
-  if (inputs.size() != entry.inputs.size() || outputs.size() != entry.outputs.size())
+  if (inputs.size() != entry.given_inputs().size() ||
+      outputs.size() != entry.given_outputs().size())
     reject("the graph has {} inputs and {} outputs, but the call has {} and {}",
-           entry.inputs.size(), entry.outputs.size(), inputs.size(), outputs.size());
+           entry.given_inputs().size(), entry.given_outputs().size(), inputs.size(),
+           outputs.size());
   for (std::size_t i = 0; i < inputs.size(); ++i)
     check_input(device, entry.inputs[i], inputs[i]);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
@@ -103,6 +99,13 @@ void CallBuffers::begin(const format::Entry &entry, const SizedPlan &sized,
   for (std::size_t i = 0; i < inputs.size(); ++i)
     if (inputs[i].tensor)
       inputs_[i] = place_input(*sized.plan, i, *inputs[i].tensor, outputs);
+}
+
+void CallBuffers::add_state(std::span<const Input> inputs, std::span<const AnyTensor> outputs) {
+  for (const Input &input : inputs)
+    inputs_.push_back(input.tensor ? &storage_of(*input.tensor) : nullptr);
+  for (const AnyTensor &output : outputs)
+    outputs_.push_back(&storage_of(output));
 }
 
 const Storage *CallBuffers::make_copy(const AnyTensor &like) {

@@ -6,6 +6,9 @@
 
 namespace clinker::detail {
 
+/// Checks the dtype of a tensor that is not null, and that the device may use it.
+void check_tensor(const DeviceState &device, std::string_view role,
+                  const format::Parameter &parameter, const AnyTensor &tensor);
 /// Checks all that does not depend on sizes.
 void check_arguments(const DeviceState &device, const format::Entry &entry,
                      std::span<const Input> inputs, std::span<AnyTensor *const> outputs);
@@ -18,6 +21,8 @@ public:
   /// Checks or allocates the outputs, and enqueues the copies of inputs.
   void begin(const format::Entry &entry, const SizedPlan &sized, std::span<const Input> inputs,
              std::span<AnyTensor *const> outputs);
+  /// Adds the arguments that the model gives, which need no checks and no copies.
+  void add_state(std::span<const Input> inputs, std::span<const AnyTensor> outputs);
   /// Enqueues the copies into outputs.
   void write_back(std::span<AnyTensor *const> outputs);
   /// Gives the copies back to the pool.

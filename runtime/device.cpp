@@ -109,6 +109,8 @@ void Device::finish() const {
   state_->faults.report(state_->queue);
 }
 
+std::uint64_t Device::pooled_bytes() const { return state_->pool.bytes(); }
+
 void Device::trim() const { state_->pool.trim(); }
 
 } // namespace clinker

@@ -2,27 +2,28 @@
 #include "runtime/call_buffers.h"
 #include "runtime/errors.h"
 #include "runtime/process_exit.h"
+#include "runtime/state.h"
 
 namespace clinker {
 namespace detail {
 
 class Instance {
 public:
-  Instance(std::shared_ptr<DeviceState> device, const format::Bytes &module)
-      : device_(std::move(device)), loaded_(device_->load(module)), buffers_(*device_) {
+  Instance(std::shared_ptr<DeviceState> device, const format::Bytes &module, InitialState initial)
+      : device_(std::move(device)), loaded_(device_->load(module)), buffers_(*device_),
+        state_(*device_, loaded_->module.state ? &*loaded_->module.state : nullptr, initial.sizes) {
     usable_code(*device_, loaded_->module); // fails now, not at the first call
-    for (const format::Entry &entry : loaded_->module.entries) {
-      planners_.emplace_back(*device_, *loaded_, entry);
-      faults_.push_back(entry.faults.empty()
-                            ? nullptr
-                            : std::make_shared<FaultBuffer>(device_->context, entry.faults));
-    }
+    for (const format::Entry &entry : loaded_->module.entries)
+      add_entry(entry);
+    if (state_.declared)
+      add_entry(state_.declared->initializer);
+    reset(initial.seed);
   }
 
   /// Fills `profile`, unless it is null.
   void call(std::size_t entry, std::span<const Input> inputs, std::span<AnyTensor *const> outputs,
             Profile *profile) {
-    if (entry >= planners_.size())
+    if (entry >= loaded_->module.entries.size())
       reject("the model has no entry point {}", entry);
     const std::lock_guard lock(mutex_);
     try {
@@ -35,7 +36,42 @@ public:
     }
   }
 
+  void reset(std::uint64_t seed) {
+    if (!state_.declared)
+      return;
+    const std::lock_guard lock(mutex_);
+    const Call call{planners_.size() - 1, state_.declared->initializer, {}};
+    std::vector<AnyTensor> old_variables = state_.variables;
+    const Stream old_stream = std::exchange(state_.stream, {seed, initializer_call});
+    try {
+      state_.allocate(planners_.back().plan_for(state_.complete(call.entry, {})));
+      enqueue(call, {}, nullptr);
+      state_.stream.calls = 0;
+    } catch (...) {
+      state_.variables = std::move(old_variables);
+      state_.stream = old_stream;
+      throw;
+    }
+  }
+
+  void set(std::size_t variable, const AnyTensor &value) {
+    const std::lock_guard lock(mutex_);
+    if (!value)
+      reject("the value for a variable is null");
+    state_.check_fit(variable, value.dtype(), value.shape(), "the value");
+    check_tensor(*device_, "the value for", state_.declared->variables[variable], value);
+    state_.variables[variable] = state_.copy_of(value);
+  }
+
+  void with_state(const std::function<void(ModelState &)> &use) {
+    const std::lock_guard lock(mutex_);
+    use(state_);
+  }
+
 private:
+  /// The number under which initial values are drawn. No run of calls reaches it.
+  static constexpr std::uint64_t initializer_call = ~std::uint64_t{0};
+
   struct Call {
     std::size_t index;
     const format::Entry &entry;
@@ -43,15 +79,27 @@ private:
     const SizedPlan *sized = nullptr;
   };
 
+  void add_entry(const format::Entry &entry) {
+    planners_.emplace_back(*device_, *loaded_, entry);
+    faults_.push_back(entry.faults.empty()
+                          ? nullptr
+                          : std::make_shared<FaultBuffer>(device_->context, entry.faults));
+  }
+
   void enqueue(Call call, std::span<AnyTensor *const> outputs, Profile *profile) {
     check_arguments(*device_, call.entry, call.inputs, outputs);
+    const std::span<const Input> given = call.inputs;
+    call.inputs = state_.complete(call.entry, given);
     call.sized = &planners_[call.index].plan_for(call.inputs);
-    buffers_.begin(call.entry, *call.sized, call.inputs, outputs);
+    buffers_.begin(call.entry, *call.sized, given, outputs);
+    buffers_.add_state(call.inputs.subspan(given.size()),
+                       state_.begin_call(call.entry, *call.sized));
     grow_scratch(*call.sized);
 
     std::vector<cl::Event> events;
     for (const Step &step : call.sized->steps)
       launch(call, step, profile ? &events.emplace_back() : nullptr);
+    state_.end_call(call.entry);
     buffers_.write_back(outputs);
     buffers_.end();
     if (faults_[call.index])
@@ -148,16 +196,16 @@ private:
   std::vector<Planner> planners_;                    ///< by entry
   std::vector<std::shared_ptr<FaultBuffer>> faults_; ///< by entry; null where it has none
   CallBuffers buffers_;
+  ModelState state_;
   std::vector<AnyTensor> scratch_; ///< all entries' plans share these
 };
 
 } // namespace detail
 
 Executable::Executable(const Device &device, std::span<const std::byte> module,
-                       std::shared_ptr<const void> owner)
-    : instance_(detail::make_exit_safe<detail::Instance>(device.state_,
-                                                         format::Bytes{module, std::move(owner)})) {
-}
+                       std::shared_ptr<const void> owner, InitialState initial)
+    : instance_(detail::make_exit_safe<detail::Instance>(
+          device.state_, format::Bytes{module, std::move(owner)}, initial)) {}
 
 detail::Instance &Executable::instance() const {
   if (!instance_)
@@ -175,6 +223,22 @@ Profile Executable::profile(std::size_t entry, std::span<const Input> inputs,
   Profile profile;
   instance().call(entry, inputs, outputs, &profile);
   return profile;
+}
+
+void Executable::reset(std::uint64_t seed) { instance().reset(seed); }
+
+AnyTensor Executable::get(std::size_t variable) const {
+  AnyTensor copy;
+  with_state([&](detail::ModelState &state) { copy = state.copy_of(state.variable(variable)); });
+  return copy;
+}
+
+void Executable::set(std::size_t variable, const AnyTensor &value) {
+  instance().set(variable, value);
+}
+
+void Executable::with_state(const std::function<void(detail::ModelState &)> &use) const {
+  instance().with_state(use);
 }
 
 } // namespace clinker

@@ -30,7 +30,27 @@ std::optional<Step> size_step(const format::Launch &launch, std::span<const std:
   return step;
 }
 
+/// An entry that does not take a variable that it writes cannot need the old value.
+std::vector<bool> updates_in_place(const format::Entry &entry, const format::Plan &plan) {
+  std::vector<bool> allowed;
+  auto output = static_cast<std::uint32_t>(entry.given_outputs().size());
+  for (const std::uint32_t variable : entry.state_outputs) {
+    const auto part = std::ranges::find(entry.state_inputs,
+                                        format::StatePart{format::StateKind::variable, variable});
+    const std::size_t input = entry.inputs.size() - (entry.state_inputs.end() - part);
+    allowed.push_back(part == entry.state_inputs.end() || may_share(plan, input, output));
+    ++output;
+  }
+  return allowed;
+}
+
 } // namespace
+
+bool may_share(const format::Plan &plan, std::size_t input, std::size_t output) {
+  return std::ranges::any_of(plan.in_place, [&](format::InPlace pair) {
+    return pair.input == input && pair.output == output;
+  });
+}
 
 std::vector<std::size_t> usable_code(const DeviceState &device, const format::Module &module) {
   const Hardware &hardware = device.hardware;
@@ -98,6 +118,7 @@ SizedPlan Planner::make_plan(std::span<const Input> inputs) {
                 fmt::format("{} grants too few work-items or too little local memory for the "
                             "model's kernels; compile and run it with the cpu target",
                             device_.hardware.info.name));
+  sized.updates_in_place = updates_in_place(entry_, *sized.plan);
   return sized;
 }
 

@@ -32,6 +32,7 @@ struct SizedPlan {
   const format::Plan *plan = nullptr;
   format::Target target = format::Target::generic;
   std::vector<Step> steps;
+  std::vector<bool> updates_in_place; ///< for each of Entry::state_outputs
 };
 
 class Planner {
@@ -57,6 +58,9 @@ private:
   std::list<SizedPlan> recent_;                   ///< the last used first
   std::vector<std::int64_t> key_;
 };
+
+/// Whether the output may be the very buffer of the input.
+bool may_share(const format::Plan &plan, std::size_t input, std::size_t output);
 
 /// The positions in Module::code to try on a device, the best first. Throws if there are none.
 std::vector<std::size_t> usable_code(const DeviceState &device, const format::Module &module);

@@ -62,6 +62,7 @@ Storage *Pool::create(std::size_t capacity) {
     storage->kernel_buffer = cl::Buffer(context_, flags, capacity, nullptr, &status);
   }
   check(status, "allocate a tensor");
+  held_bytes_ += capacity;
   return storage.release();
 }
 
@@ -76,7 +77,7 @@ void Pool::trim() noexcept {
   for (auto &[capacity, first] : idle_)
     while (first)
       delete std::exchange(first, first->next_idle);
-  idle_bytes_ = 0;
+  held_bytes_ -= idle_bytes_.exchange(0);
 }
 
 } // namespace clinker::detail

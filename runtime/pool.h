@@ -20,6 +20,8 @@ public:
   Storage *take(std::size_t bytes);
   void put_back(Storage *storage) noexcept;
   void trim() noexcept;
+  /// Of all its buffers, idle or not.
+  std::uint64_t bytes() const { return held_bytes_; }
 
 private:
   Storage *take_idle(std::size_t capacity);
@@ -30,6 +32,7 @@ private:
   std::mutex mutex_;
   std::unordered_map<std::size_t, Storage *> idle_; ///< a list for each capacity ever taken
   std::atomic<std::uint64_t> idle_bytes_ = 0;
+  std::atomic<std::uint64_t> held_bytes_ = 0;
 };
 
 } // namespace clinker::detail

@@ -15,6 +15,8 @@ struct Builtin {
 llvm::ArrayRef<Builtin> compileTimeBuiltins();
 /// The IR's primitives, on which the library is written.
 llvm::ArrayRef<Builtin> tensorBuiltins();
+/// Random draws, and what optimizers do to variables.
+llvm::ArrayRef<Builtin> stateBuiltins();
 
 /// Base.Name, for anything but a module.
 llvm::Expected<Value> attribute(Context &C, const Value &Base, llvm::StringRef Name);

@@ -41,7 +41,10 @@ Evaluator::Result Evaluator::call(const Term &T, Scope &S) {
   visit(T.Loc, S);
   if (Callee.is<const Builtin *>())
     return callBuiltin(*Callee.as<const Builtin *>(), Given);
-  return callFunction(*Callee.as<const Function *>(), std::move(Given));
+  const Function &Called = *Callee.as<const Function *>();
+  CLINKER_TRY(Value Returned, callFunction(Called, std::move(Given)));
+  // The library may hand an argument back, but its results are values, never variables.
+  return Called.Home->IsLibrary && !S.Home->IsLibrary ? Returned.deepSnapshot() : Returned;
 }
 
 Evaluator::Result Evaluator::callBuiltin(const Builtin &Callee, const CallArguments &Given) {

@@ -2,7 +2,7 @@
 // new nodes belong to.
 #pragma once
 
-#include "compiler/frontend/Value.h"
+#include "compiler/frontend/State.h"
 #include "compiler/ir/Builder.h"
 
 #include "llvm/ADT/DenseSet.h"
@@ -14,7 +14,7 @@ class Loader;
 /// Builder::Loc is the innermost place in the user's code; it never points into the library.
 class Context : public Builder {
 public:
-  Context(Graph &G, Loader &Files) : Builder(G), Files(Files) {}
+  Context(Graph &G, Loader &Files, ModelState &Model) : Builder(G), Files(Files), State(G, Model) {}
 
   struct ActiveCall {
     llvm::StringRef Name;
@@ -23,6 +23,7 @@ public:
   };
   std::vector<ActiveCall> Calls; ///< outermost first
   Loader &Files;
+  GraphState State;
 
   /// An error here, with the chain of calls as its notes. The text is made by fillIn.
   llvm::Error fail(llvm::StringRef Format, llvm::ArrayRef<Value> Arguments = {}) const;

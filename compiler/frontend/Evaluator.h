@@ -48,13 +48,26 @@ using FixedSizes = llvm::StringMap<int64_t>;
 /// The names that a graph's signature makes sizes, each with a place where it stands.
 std::vector<std::pair<llvm::StringRef, Location>> sizeNames(const Function &Graph);
 
+struct VariableSyntax {
+  std::string Name; ///< with the `as` names of the imports that lead to it: "net.w"
+  const Binding *Declared;
+  const Module *Home;
+};
+
+/// Those of a file and of all that it imports.
+std::vector<VariableSyntax> variablesOf(const Module &Root);
+std::vector<llvm::StringRef> sizeNames(llvm::ArrayRef<VariableSyntax> Variables);
+
 class Evaluator {
 public:
-  Evaluator(Graph &G, Loader &Files, Report &Errors) : C(G, Files), Errors(Errors) {}
+  Evaluator(Graph &G, Loader &Files, ModelState &Model, Report &Errors)
+      : C(G, Files, Model), Errors(Errors) {}
 
   /// Fills the graph in, for its DTypeArguments. A statement that fails goes to the report, and
   /// those that do not depend on it are still tried.
   void buildEntry(const Function &Entry, const FixedSizes &Fixed);
+  /// Declares the variables, in the graph that gives them their first values.
+  void buildInitializer(llvm::ArrayRef<VariableSyntax> Variables, const FixedSizes &Fixed);
   /// Evaluates each of a file's constants, so that one that no graph uses is checked too.
   void checkConstants(const Module &File);
 
@@ -90,8 +103,18 @@ private:
   llvm::Error execute(const Statement &St, Scope &S);
   llvm::Error executeFor(const Statement &St, Scope &S);
   llvm::Error executeAssignment(const Statement &St, Scope &S);
-  llvm::Error assign(const Term &Target, const Value &V, Scope &S);
+  /// The target of a `for` may hide a variable, and that of an assignment may not.
+  llvm::Error assign(const Term &Target, const Value &V, Scope &S, bool MayHide = false);
   void executeAndRecover(llvm::ArrayRef<Statement> Block, Scope &S);
+
+  // Variables.cpp
+  llvm::Error declareVariable(const VariableSyntax &Each);
+  Result variable(const Binding &Declared, const Module &Home);
+  /// `FirstNode` is the first that the constant's evaluation made.
+  llvm::Error requireStateless(const Binding &Constant, const Value &V, size_t FirstNode) const;
+  /// A plain assignment to a name never writes a variable, nor hides one.
+  llvm::Error refuseRebinding(const Term &Target, const Value &New, const Scope &S);
+  llvm::Error assignElements(const Term &Target, const Value &New, Scope &S);
 
   // Calls.cpp
   Result call(const Term &T, Scope &S);

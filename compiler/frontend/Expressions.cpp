@@ -119,6 +119,7 @@ Evaluator::Result Evaluator::chain(const Term &T, Scope &S) {
       CLINKER_TRY(Left, logical(Left, Operation, S));
       continue;
     }
+    Left = Left.snapshot(); // a call on the right may write it
     CLINKER_TRY(Value Right, evaluate(Operation.Parts[0], S));
     visit(Operation.Loc, S);
     CLINKER_TRY(Left, binary(*Operation.Operator, Left, Right));
@@ -161,7 +162,7 @@ Evaluator::Result Evaluator::comprehension(const Term &T, Scope &S) {
   Scope Inner{S.Home, &S};
   Value Made = std::vector<Value>();
   for (const Value &Item : Items) {
-    CLINKER_CHECK(assign(T.Parts[1], Item, Inner));
+    CLINKER_CHECK(assign(T.Parts[1], Item, Inner, /*MayHide=*/true));
     CLINKER_TRY(bool Wanted, T.Parts.size() > 3 ? decide(T.Parts[3], Inner) : true);
     if (!Wanted)
       continue;

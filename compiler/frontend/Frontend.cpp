@@ -20,8 +20,9 @@ struct Definitions {
 };
 
 llvm::Error define(Definitions &Defined, llvm::ArrayRef<const Function *> Graphs,
-                   llvm::StringRef Name, llvm::StringRef Text) {
-  std::vector<llvm::StringRef> Names, DTypeNames;
+                   llvm::ArrayRef<VariableSyntax> Variables, llvm::StringRef Name,
+                   llvm::StringRef Text) {
+  std::vector<llvm::StringRef> Names = sizeNames(Variables), DTypeNames;
   for (const Function *Graph : Graphs) {
     llvm::append_range(Names, llvm::make_first_range(sizeNames(*Graph)));
     for (const DTypeParameter &Generic : Graph->DTypes)
@@ -78,19 +79,22 @@ llvm::Error keepNamed(std::vector<const Function *> &Graphs, llvm::StringRef Nam
                  fillIn("{} has no graph '{}'; it has {}", {Path, Name, llvm::join(Names, ", ")}));
 }
 
-llvm::Expected<std::vector<Graph>> buildGraphs(const Module &Root,
-                                               llvm::ArrayRef<const Function *> Entries,
-                                               const Definitions &Defined, Loader &Files) {
-  Report Errors;
-  Graph Scratch;
-  Evaluator(Scratch, Files, Errors).checkConstants(Root);
+/// What the graphs of one program are built with.
+struct Workshop {
+  Definitions Defined;
+  Loader &Files;
+  ModelState State = {};
+};
+
+llvm::Expected<std::vector<Graph>> buildGraphs(llvm::ArrayRef<const Function *> Entries,
+                                               Workshop &W, Report Errors) {
   std::vector<Graph> Built;
   for (const Function *Entry : Entries) {
-    CLINKER_TRY(std::vector<DTypeArguments> Choices, dtypeChoices(*Entry, Defined));
+    CLINKER_TRY(std::vector<DTypeArguments> Choices, dtypeChoices(*Entry, W.Defined));
     size_t EarlierErrors = Errors.size();
     for (DTypeArguments &Choice : Choices) {
       Graph &G = Built.emplace_back(Graph{Entry->Name.str(), Entry->Loc, std::move(Choice)});
-      Evaluator(G, Files, Errors).buildEntry(*Entry, Defined.Sizes);
+      Evaluator(G, W.Files, W.State, Errors).buildEntry(*Entry, W.Defined.Sizes);
       if (Errors.size() > EarlierErrors)
         break;
     }
@@ -112,14 +116,28 @@ llvm::Expected<FrontendResult> buildProgram(const std::string &Path,
   if (Graphs.empty())
     return errorAt({},
                    Path + " has no graph; declare one as in: graph f(x: f32[N]) -> (y) { y = x }");
-  Definitions Defined;
+  std::vector<VariableSyntax> Variables = variablesOf(*Root);
+  Workshop W{{}, Files};
   for (const auto &[Name, Text] : Options.Definitions)
-    CLINKER_CHECK(define(Defined, Graphs, Name, Text));
+    CLINKER_CHECK(define(W.Defined, Graphs, Variables, Name, Text));
+  std::vector<const Function *> Wanted = Graphs;
   if (!Options.GraphName.empty())
-    CLINKER_CHECK(keepNamed(Graphs, Options.GraphName, Path));
-  CLINKER_TRY(std::vector<Graph> Built, buildGraphs(*Root, Graphs, Defined, Files));
-  return FrontendResult{{llvm::sys::path::stem(Path).str(), std::move(Built)},
-                        Files.FilesRead.takeVector()};
+    CLINKER_CHECK(keepNamed(Wanted, Options.GraphName, Path));
+
+  Report Errors;
+  Graph Scratch;
+  Evaluator(W.State.Built.Initializer, Files, W.State, Errors)
+      .buildInitializer(Variables, W.Defined.Sizes);
+  Evaluator(Scratch, Files, W.State, Errors).checkConstants(*Root);
+  Program Built{llvm::sys::path::stem(Path).str()};
+  CLINKER_TRY(Built.Graphs, buildGraphs(Wanted, W, std::move(Errors)));
+  // The other graphs' optimizers declare variables too, and a checkpoint holds them all.
+  for (const Function *Other : Graphs)
+    if (!Variables.empty() && !llvm::is_contained(Wanted, Other))
+      llvm::consumeError(buildGraphs(Other, W, {}).takeError());
+  if (!Variables.empty() || W.State.IsRandom)
+    Built.State = std::move(W.State.Built);
+  return FrontendResult{std::move(Built), Files.FilesRead.takeVector()};
 }
 
 } // namespace clinker

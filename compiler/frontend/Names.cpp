@@ -20,7 +20,7 @@ static llvm::StringMap<Value> makePredeclared() {
                                {"pi", std::numbers::pi}};
   for (auto [Number, Row] : llvm::enumerate(dtype_table))
     Names[Row.name] = static_cast<DType>(Number);
-  for (llvm::ArrayRef<Builtin> Table : {compileTimeBuiltins(), tensorBuiltins()})
+  for (llvm::ArrayRef<Builtin> Table : {compileTimeBuiltins(), tensorBuiltins(), stateBuiltins()})
     for (const Builtin &Row : Table)
       Names[Row.Name] = &Row;
   for (const auto &[Name, Declared] : library().Names)
@@ -46,6 +46,8 @@ Evaluator::Result Evaluator::lookUp(llvm::StringRef Name, const Scope &S) {
     return Local->is<Poison>() ? Result(llvm::make_error<FollowOnError>()) : *Local;
   if (auto Found = S.Home->find(Name); !Found.empty())
     return meaningOf(Name, Found);
+  if (!S.Home->IsLibrary && C.State.Model.Sizes.contains(Name))
+    return C.State.Model.Sizes.at(Name);
   auto Found = predeclared().find(Name);
   if (Found == predeclared().end() || (Name.starts_with("_") && !S.Home->IsLibrary))
     return unknownName(Name, S);
@@ -53,10 +55,8 @@ Evaluator::Result Evaluator::lookUp(llvm::StringRef Name, const Scope &S) {
 }
 
 llvm::Error Evaluator::unknownName(llvm::StringRef Name, const Scope &S) const {
-  static constexpr std::array Planned{"argsort",     "bernoulli",     "dropout", "grad",
-                                      "interpolate", "multinomial",   "normal",  "scatter_add",
-                                      "sort",        "stop_gradient", "topk",    "truncated_normal",
-                                      "uniform"};
+  static constexpr std::array Planned{"argsort",     "grad", "interpolate",   "multinomial",
+                                      "scatter_add", "sort", "stop_gradient", "topk"};
   if (llvm::is_contained(Planned, Name))
     return C.fail("'{}' is not supported yet", {Name});
   std::vector<llvm::StringRef> Known = S.Home->visibleNames();
@@ -73,7 +73,10 @@ Evaluator::Result Evaluator::meaningOf(llvm::StringRef Name,
   if (Found.size() > 1)
     return C.fail("'{}' is declared in both {} and {}; import one of them with 'as'",
                   {Name, Found[0]->Loc.File->Path, Found[1]->Loc.File->Path});
-  return Found[0]->Constant ? constant(*Found[0]->Constant, *Found[0]->Home) : Found[0]->Meaning;
+  const Binding *Bound = Found[0]->Constant;
+  if (!Bound)
+    return Found[0]->Meaning;
+  return Bound->IsVariable ? variable(*Bound, *Found[0]->Home) : constant(*Bound, *Found[0]->Home);
 }
 
 Evaluator::Result Evaluator::constant(const Binding &Constant, const Module &Home) {
@@ -86,10 +89,13 @@ Evaluator::Result Evaluator::constant(const Binding &Constant, const Module &Hom
   llvm::SaveAndRestore Place(C.Loc);
   llvm::SaveAndRestore Calls(C.Calls, {});
   Scope S{&Home};
+  size_t FirstNode = C.G.Nodes.size();
   Result V = evaluate(*Constant.Initial, S);
   visit(Constant.Loc, S);
   if (V)
     V = conform(*V, Constant, S);
+  if (llvm::Error Refusal = V ? requireStateless(Constant, *V, FirstNode) : llvm::Error::success())
+    V = std::move(Refusal);
   Known = V ? *V : Value(Poison());
   if (V)
     label(*V, Constant.Name, S);
@@ -98,7 +104,8 @@ Evaluator::Result Evaluator::constant(const Binding &Constant, const Module &Hom
 
 void Evaluator::checkConstants(const Module &File) {
   for (const Binding &Constant : File.Files.front().Constants)
-    Errors.add(constant(Constant, File).takeError());
+    if (!Constant.IsVariable)
+      Errors.add(constant(Constant, File).takeError());
 }
 
 void Evaluator::label(const Value &V, llvm::StringRef Name, const Scope &S) {

@@ -46,12 +46,12 @@ private:
       return File.Functions.push_back(function());
     if (accept("import"))
       File.Imports.push_back(importedFile());
-    else if (accept("const"))
+    else if (at("const") || at("var"))
       File.Constants.push_back(constant());
-    else if (at("var") || at("extern"))
+    else if (at("extern"))
       fail(peek().Loc, fillIn("'{}' is not supported yet", {peek().Text}));
     else
-      expected("'graph', 'fn', 'const' or 'import'");
+      expected("'graph', 'fn', 'const', 'var' or 'import'");
     endStatement();
   }
 
@@ -63,7 +63,9 @@ private:
   }
 
   Binding constant() {
+    bool IsVariable = take().Text == "var";
     Binding Result = binding();
+    Result.IsVariable = IsVariable;
     expect("=");
     Result.Initial = expressions();
     return Result;

@@ -116,7 +116,8 @@ llvm::Error Evaluator::matchParameters(const Function &Callee, Scope &Inner) {
                     {Callee.Name, Name});
   for (const Binding &Parameter : Typed) {
     CLINKER_TRY(Value V, conform(Inner.Names[Parameter.Name], Parameter, Inner));
-    Inner.Names[Parameter.Name] = V;
+    if (Value &Bound = Inner.Names[Parameter.Name]; Callee.IsGraph || !Bound.variable())
+      Bound = V;
   }
   return llvm::Error::success();
 }
@@ -145,6 +146,10 @@ llvm::Error Evaluator::declareInputs(const Function &Entry, const FixedSizes &Fi
   for (const Binding &Parameter : Entry.Parameters) {
     C.Loc = Parameter.Loc;
     if (!Parameter.Type || Parameter.Type->isSize()) {
+      if (llvm::is_contained(C.State.Model.Built.Sizes, Parameter.Name))
+        return C.fail("'{}' is a variable's size, which the model's constructor takes; use it "
+                      "without this parameter",
+                      {Parameter.Name});
       if (!Fixed.contains(Parameter.Name))
         C.input(Parameter.Name.str(), {DType::i64, {}}, ParameterKind::size);
       continue;
@@ -171,6 +176,7 @@ void Evaluator::buildEntry(const Function &Entry, const FixedSizes &Fixed) {
     return Errors.add(std::move(Failure));
   executeAndRecover(Entry.Body, S);
   Errors.add(declareOutputs(Entry, S));
+  C.State.finish();
 }
 
 } // namespace clinker::frontend

@@ -1,7 +1,7 @@
 // Executes statements, and goes on past one that fails.
 
 #include "compiler/frontend/Evaluator.h"
-#include "compiler/frontend/Indexing.h"
+
 #include "compiler/frontend/Limits.h"
 
 namespace clinker::frontend {
@@ -54,7 +54,7 @@ llvm::Error Evaluator::executeFor(const Statement &St, Scope &S) {
   CLINKER_TRY(Value Source, evaluate(St.Source, S));
   CLINKER_TRY(std::vector<Value> Items, C.toItems(Source));
   for (const Value &Item : Items) {
-    CLINKER_CHECK(assign(St.Target, Item, S));
+    CLINKER_CHECK(assign(St.Target, Item, S, /*MayHide=*/true));
     CLINKER_CHECK(execute(St.Body, S));
     if (S.Returned)
       break;
@@ -64,6 +64,9 @@ llvm::Error Evaluator::executeFor(const Statement &St, Scope &S) {
 
 llvm::Error Evaluator::executeAssignment(const Statement &St, Scope &S) {
   CLINKER_TRY(Value New, evaluate(St.Source, S));
+  // `old = w` keeps the variable's value, while `w = layer[0]` is the list's item.
+  if (St.Source.K != Term::Subscript && !S.Home->IsLibrary)
+    New = New.snapshot();
   if (!St.Operator)
     return assign(St.Target, New, S);
   CLINKER_TRY(Value Old, evaluate(St.Target, S));
@@ -77,28 +80,32 @@ llvm::Error Evaluator::executeAssignment(const Statement &St, Scope &S) {
     return C.checkLimits(Old);
   }
   CLINKER_TRY(New, binary(*St.Operator, Old, New));
+  // The library writes variables by _write alone, so that its functions may reuse their parameters.
+  if (Old.variable() && !S.Home->IsLibrary)
+    return write(C, *Old.variable(), New);
   return assign(St.Target, New, S);
 }
 
-llvm::Error Evaluator::assign(const Term &Target, const Value &V, Scope &S) {
+llvm::Error Evaluator::assign(const Term &Target, const Value &V, Scope &S, bool MayHide) {
   visit(Target.Loc, S);
   CLINKER_CHECK(countSteps());
   if (Target.K == Term::Name) {
+    if (!MayHide)
+      CLINKER_CHECK(refuseRebinding(Target, V, S));
     label(V, Target.Text, S);
     S.Names[Target.Text] = V;
     return C.checkLimits(V);
   }
-  if (Target.K == Term::Subscript) {
-    CLINKER_TRY(std::vector<Value> Parts, evaluateAll(Target.Parts, S));
-    visit(Target.Loc, S);
-    CLINKER_TRY(Value Whole, updated(C, Parts[0], llvm::ArrayRef(Parts).drop_front(), V));
-    return assign(Target.Parts[0], Whole, S);
-  }
+  if (Target.K == Term::Subscript)
+    return assignElements(Target, V, S);
   CLINKER_TRY(std::vector<Value> Items, C.toItems(V));
   if (Items.size() != Target.Parts.size())
     return C.fail("cannot unpack {} into {} names", {V.describe(), Target.Parts.size()});
   for (auto [Part, Item] : llvm::zip_equal(Target.Parts, Items))
-    CLINKER_CHECK(assign(Part, Item, S));
+    if (Part.K == Term::Subscript)
+      Item = Item.snapshot();
+  for (auto [Part, Item] : llvm::zip_equal(Target.Parts, Items))
+    CLINKER_CHECK(assign(Part, Item, S, MayHide));
   return llvm::Error::success();
 }
 

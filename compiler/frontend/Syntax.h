@@ -75,13 +75,14 @@ struct TypeSyntax {
   bool isSize() const { return Element.Text == "size" && !Sizes; }
 };
 
-/// A name that is being declared: a parameter, a result or a constant.
+/// A name that is being declared: a parameter, a result, a constant or a variable.
 struct Binding {
   llvm::StringRef Name;
   Location Loc;
   std::optional<TypeSyntax> Type = {};
   std::optional<Term> Initial = {}; ///< a parameter's default, or a constant's value
   bool TakesRest = false;           ///< *name
+  bool IsVariable = false;
 };
 
 struct DTypeParameter {
@@ -109,7 +110,7 @@ struct Import {
 
 struct FileSyntax {
   std::vector<Import> Imports;
-  std::vector<Binding> Constants;
+  std::vector<Binding> Constants; ///< and variables
   std::vector<Function> Functions;
 };
 

@@ -41,6 +41,15 @@ Value Value::allOf(llvm::ArrayRef<Expr> NonNegative) {
 
 llvm::ArrayRef<Value> Value::items() const { return as<ListRef>()->Items; }
 
+Value Value::deepSnapshot() const {
+  if (!is<ListRef>())
+    return snapshot();
+  std::vector<Value> Items;
+  for (const Value &Item : items())
+    Items.push_back(Item.deepSnapshot());
+  return Items;
+}
+
 void List::append(Value Item) { countIn(*this, Items.emplace_back(std::move(Item))); }
 
 llvm::StringRef Value::kind() const {

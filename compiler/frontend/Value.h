@@ -30,6 +30,14 @@ struct Condition {
   llvm::SmallVector<Expr, 2> AllOf;
 };
 
+/// A `var`, as one graph has it.
+struct Variable {
+  Node *Given = nullptr; ///< the input that holds its value before the call
+  Node *Current = nullptr;
+
+  const std::string &name() const { return Given->Name; }
+};
+
 class Value {
   using Storage = std::variant<None, bool, Integer, double, Expr, Condition, FormulaRef,
                                std::string, DType, ListRef, Node *, const Function *,
@@ -51,13 +59,22 @@ public:
   Value(Expr Size);
   Value(std::vector<Value> Items);
   Value(const Shape &Sizes);
+  /// A tensor that is always the variable's latest value.
+  Value(Variable *Referred) : Held(Referred->Given), Referred(Referred) {}
   // NOLINTEND(google-explicit-constructor)
   /// A bool where the answer is the same for all sizes, and otherwise a Condition.
   static Value allOf(llvm::ArrayRef<Expr> NonNegative);
 
   template <typename... T> bool is() const { return (std::holds_alternative<T>(Held) || ...); }
   template <typename T> const T &as() const { return std::get<T>(Held); }
-  Node *tensor() const { return is<Node *>() ? as<Node *>() : nullptr; }
+  Node *tensor() const {
+    return Referred ? Referred->Current : is<Node *>() ? as<Node *>() : nullptr;
+  }
+  Variable *variable() const { return Referred; }
+  /// The value as it is now, which no later write changes; the items of a list stay as they are.
+  Value snapshot() const { return Referred ? Value(Referred->Current) : *this; }
+  /// The same, for the items of lists too.
+  Value deepSnapshot() const;
   llvm::ArrayRef<Value> items() const; ///< of a list
   bool isSize() const { return is<Integer, Expr>(); }
   bool isTruth() const { return is<bool, Condition>(); }
@@ -77,6 +94,7 @@ public:
 
 private:
   Storage Held;
+  Variable *Referred = nullptr;
 };
 
 struct List {

@@ -59,13 +59,14 @@ static std::string signature(const std::string &Indent, const std::string &Head,
 
 /// The graph as its source declares it.
 static std::string describe(const Entry &E) {
-  auto List = [](const std::vector<Parameter> &Parameters) {
+  auto List = [](std::span<const Parameter> Parameters) {
     Strings Items;
     for (const Parameter &P : Parameters)
       Items.push_back(P.declared.empty() ? P.name : P.name + ": " + P.declared);
     return llvm::join(Items, ", ");
   };
-  std::string Text = fmt::format("{}({}) -> ({})", E.graph, List(E.inputs), List(E.outputs));
+  std::string Text =
+      fmt::format("{}({}) -> ({})", E.graph, List(E.given_inputs()), List(E.given_outputs()));
   for (const auto &[Name, Type] : E.dtype_arguments)
     Text += fmt::format(", {} = {}", Name, name_of(Type));
   return commentText(Text);
@@ -79,11 +80,11 @@ class EntryWriter {
 public:
   EntryWriter(const Entry &E, size_t Index, NameScope Scope, StubInterface &Out)
       : E(E), Index(Index), Out(Out) {
-    for (auto [I, P] : llvm::enumerate(E.inputs)) {
+    for (auto [I, P] : llvm::enumerate(E.given_inputs())) {
       Declared.Inputs.push_back(Scope.claim(P.name));
       Numbered.Inputs.push_back(fmt::format("in{}", I));
     }
-    for (auto [I, P] : llvm::enumerate(E.outputs)) {
+    for (auto [I, P] : llvm::enumerate(E.given_outputs())) {
       Declared.Outputs.push_back(Scope.claim(P.name));
       Numbered.Outputs.push_back(fmt::format("out{}", I));
     }
@@ -91,7 +92,7 @@ public:
 
   void writeResult(const std::string &Type, NameScope Members) {
     Out.Results += "\nstruct " + Type + " {\n";
-    for (const Parameter &P : E.outputs)
+    for (const Parameter &P : E.given_outputs())
       Out.Results += fmt::format("  {} {};\n", cxxTensor(P), Members.claim(P.name));
     Out.Results += "};\n";
   }
@@ -101,7 +102,7 @@ public:
     declareMethod(ResultType + " " + Name, inputs(Declared, cxxInput));
     std::string Body;
     Strings Moved;
-    for (auto [P, Local] : llvm::zip(E.outputs, Numbered.Outputs)) {
+    for (auto [P, Local] : llvm::zip(E.given_outputs(), Numbered.Outputs)) {
       Body += fmt::format("  {} {};\n", cxxTensor(P), Local);
       Moved.push_back("::std::move(" + Local + ")");
     }
@@ -115,12 +116,12 @@ public:
   void writeFillingMethod(const std::string &Name) {
     auto Parameters = [&](const Naming &Names) {
       Strings All = inputs(Names, cxxInput);
-      for (auto [P, Output] : llvm::zip(E.outputs, Names.Outputs))
+      for (auto [P, Output] : llvm::zip(E.given_outputs(), Names.Outputs))
         All.push_back(cxxTensor(P) + " &" + Output);
       return All;
     };
     Strings Inputs, Outputs;
-    for (auto [P, Input] : llvm::zip(E.inputs, Numbered.Inputs))
+    for (auto [P, Input] : llvm::zip(E.given_inputs(), Numbered.Inputs))
       Inputs.push_back(fmt::format("::clinker::Input::{}({})",
                                    P.kind == ParameterKind::tensor ? "of" : "scalar", Input));
     for (const std::string &Output : Numbered.Outputs)
@@ -141,7 +142,7 @@ public:
       return signature("", "clinker_status " + Prefix + "_" + Name, All);
     };
     Strings Inputs;
-    for (auto [P, Input] : llvm::zip(E.inputs, Numbered.Inputs)) {
+    for (auto [P, Input] : llvm::zip(E.given_inputs(), Numbered.Inputs)) {
       const std::string Type = "CLINKER_" + llvm::StringRef(name_of(hostDType(P))).upper();
       Inputs.push_back(P.kind == ParameterKind::tensor
                            ? fmt::format("clinker_input{{{}, {}, nullptr}}", Input, Type)
@@ -163,7 +164,7 @@ private:
 
   Strings inputs(const Naming &Names, std::string (*TypeOf)(const Parameter &)) const {
     Strings Parameters;
-    for (auto [P, Name] : llvm::zip(E.inputs, Names.Inputs))
+    for (auto [P, Name] : llvm::zip(E.given_inputs(), Names.Inputs))
       Parameters.push_back(TypeOf(P) + Name);
     return Parameters;
   }
@@ -195,7 +196,7 @@ static bool canOverload(const format::Module &Module, const std::string &Graph) 
   std::set<std::vector<DType>> Seen;
   for (const Entry &E : Module.entries) {
     std::vector<DType> Types;
-    for (const Parameter &P : E.inputs)
+    for (const Parameter &P : E.given_inputs())
       if (P.kind == ParameterKind::tensor)
         Types.push_back(P.dtype);
     if (E.graph == Graph && !Seen.insert(Types).second)
@@ -212,6 +213,35 @@ static std::string distinctName(const Entry &E) {
   return Name;
 }
 
+/// The constructor's parameters after the device: a size for each of the variables', and the seed.
+static void writeConstructor(const format::State &State, NameScope Scope, StubInterface &Out) {
+  Strings Numbered;
+  for (const std::string &Size : State.sizes) {
+    Numbered.push_back(fmt::format("size{}", Numbered.size()));
+    Out.DeclaredSizes += ", int64_t " + Scope.claim(Size);
+    Out.NumberedSizes += ", int64_t " + Numbered.back();
+  }
+  Out.SizeList = llvm::join(Numbered, ", ");
+}
+
+static void writeVariable(const Parameter &Variable, size_t Index, const std::string &Prefix,
+                          NameScope &Members, NameScope &Functions, StubInterface &Out) {
+  const std::string About = commentText("var " + Variable.name + ": " + Variable.declared);
+  Out.MethodDeclarations +=
+      fmt::format("\n  /// {0}\n  {1} {2}() const {{ return {1}(executable_.get({4})); }}\n"
+                  "  void {3}(const {1} &value) {{ executable_.set({4}, value); }}\n",
+                  About, cxxTensor(Variable), Members.claim(Variable.name),
+                  Members.claim("set_" + Variable.name), Index);
+  Out.FunctionDeclarations += fmt::format(
+      "\n// {0}\nstatic inline clinker_status {1}_{2}(const {1}_model *model, clinker_tensor "
+      "**value) {{\n"
+      "  return clinker_model_get((const clinker_model *)model, {4}, value);\n}}\n"
+      "static inline clinker_status {1}_{3}({1}_model *model, const clinker_tensor *value) {{\n"
+      "  return clinker_model_set((clinker_model *)model, {4}, value);\n}}\n",
+      About, Prefix, Functions.claim("get_" + Variable.name),
+      Functions.claim("set_" + Variable.name), Index);
+}
+
 StubInterface writeInterface(const format::Module &Module, const std::string &Prefix,
                              PossibleMacros &Macros) {
   // Methods and result types share a scope, since a method would hide a type of its name.
@@ -219,6 +249,11 @@ StubInterface writeInterface(const format::Module &Module, const std::string &Pr
   NameScope Functions(Macros, {"model", "create", "release"});
   llvm::StringMap<std::string> Methods;
   StubInterface Out;
+  if (Module.state)
+    for (llvm::StringRef Name : StateMethods) {
+      Members.claim(Name);
+      Functions.claim(Name);
+    }
   for (auto [Index, E] : llvm::enumerate(Module.entries)) {
     const std::string Wanted = canOverload(Module, E.graph) ? E.graph : distinctName(E);
     std::string &Method = Methods[E.graph + '\n' + Wanted];
@@ -227,15 +262,20 @@ StubInterface writeInterface(const format::Module &Module, const std::string &Pr
 
     EntryWriter Writer(E, Index, NameScope(Macros), Out);
     Out.MethodDeclarations += fmt::format("\n  /// {}\n", describe(E));
-    if (E.outputs.size() == 1) {
-      Writer.writeReturningMethod(Method, cxxTensor(E.outputs[0]));
-    } else if (!E.outputs.empty()) {
+    if (E.given_outputs().size() == 1) {
+      Writer.writeReturningMethod(Method, cxxTensor(E.given_outputs()[0]));
+    } else if (!E.given_outputs().empty()) {
       const std::string Result = Members.claim(distinctName(E) + "_result");
       Writer.writeResult(Result, NameScope(Macros, {Result}));
       Writer.writeReturningMethod(Method, Result);
     }
     Writer.writeFillingMethod(Method);
     Writer.writeFunction(Prefix, Functions.claim(distinctName(E)));
+  }
+  if (Module.state) {
+    writeConstructor(*Module.state, NameScope(Macros, {"device", "seed", "model"}), Out);
+    for (auto [Index, Variable] : llvm::enumerate(Module.state->variables))
+      writeVariable(Variable, Index, Prefix, Members, Functions, Out);
   }
   return Out;
 }

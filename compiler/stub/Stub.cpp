@@ -86,6 +86,11 @@ llvm::Expected<std::vector<StubFile>> emitStub(const format::Module &Module,
     return errorAt({}, fmt::format("no #include can name '{}.clk.h': rename the model's file "
                                    "without its quote, backslash or line end",
                                    Module.name));
+  for (const format::Entry &Entry : Module.entries)
+    if (Module.state && llvm::is_contained(StateMethods, Entry.graph))
+      return errorAt({}, fmt::format("a model with variables or random numbers has a method '{0}' "
+                                     "of its own; rename the graph '{0}'",
+                                     Entry.graph));
   PossibleMacros Macros;
   CLINKER_TRY(const std::vector<std::string> Namespace, namespaceOf(Module, Options, Macros));
   const std::string Prefix = llvm::StringRef(llvm::join(Namespace, "_")).rtrim('_').str();
@@ -109,7 +114,13 @@ llvm::Expected<std::vector<StubFile>> emitStub(const format::Module &Module,
                 {"ALIGNMENT", std::to_string(format::buffer_alignment)},
                 {"RESULTS", Interface.Results},
                 {"METHODS", Interface.MethodDeclarations},
-                {"FUNCTIONS", Interface.FunctionDeclarations}};
+                {"FUNCTIONS", Interface.FunctionDeclarations},
+                {"SIZES", Interface.DeclaredSizes},
+                {"SEED", Module.state ? ", uint64_t seed = 0" : ""}};
+  if (Module.state) {
+    Values["METHODS"].insert(0, expand("state_methods.in", Values));
+    Values["FUNCTIONS"].insert(0, expand("state_functions.in", Values));
+  }
   addMacroGuards(Macros, Values);
 
   std::vector<StubFile> Files;
@@ -121,6 +132,10 @@ llvm::Expected<std::vector<StubFile>> emitStub(const format::Module &Module,
   Files.push_back({Stem + ".h", {format::own_bytes(expand("header.in", Values))}});
 
   Values["DATA"] = expand(IsLiteral ? "literal.in" : "incbin.in", Values);
+  Values["SIZES"] = Interface.NumberedSizes;
+  Values["SIZE_LIST"] = Interface.SizeList;
+  Values["SEED"] = Module.state ? ", uint64_t seed" : "";
+  Values["SEED_VALUE"] = Module.state ? "seed" : "0";
   Values["METHODS"] = Interface.MethodDefinitions;
   Values["FUNCTIONS"] = Interface.FunctionDefinitions;
   Files.push_back({Stem + ".cpp", {format::own_bytes(expand("source.in", Values))}});

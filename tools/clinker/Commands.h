@@ -22,6 +22,7 @@ struct Request {
   // run and bench
   std::string Device;
   std::vector<std::string> Inputs;
+  std::string StateFile, Seed, Steps;
   bool Profile = false;
 };
 

@@ -51,13 +51,22 @@ void addCompile(CLI::App &App, Request &R) {
 void addInputs(CLI::App &Command, Request &R) {
   addRepeated(Command, "--input", R.Inputs, "NAME=VALUE",
               "A number or a tensor file; or just a file of named tensors");
+  Command
+      .add_option("--state", R.StateFile,
+                  "Variables, as .safetensors: loaded if it exists, and saved by run")
+      ->type_name("FILE");
+  Command.add_option("--seed", R.Seed, "Of the random numbers, unless --state has them")
+      ->type_name("N");
 }
 
 void addRun(CLI::App &App, Request &R) {
-  CLI::App &Command =
-      addModelCommand(App, R, "run", "Run a graph once",
-                      "  clinker run gate.clk --input x=x.npy --input p=0.5 -o out.npz");
+  CLI::App &Command = addModelCommand(
+      App, R, "run", "Run a graph",
+      "  clinker run gate.clk --input x=x.npy --input p=0.5 -o out.npz\n"
+      "  clinker run fit.clk --input data.npz --steps 1000 --state fit.safetensors");
   addInputs(Command, R);
+  Command.add_option("--steps", R.Steps, "Call it this many times, on the same inputs")
+      ->type_name("N");
   Command.add_option("-o", R.Output, "Save the results here, and do not print them")
       ->type_name("FILE");
 }

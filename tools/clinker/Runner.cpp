@@ -47,6 +47,9 @@ static std::vector<std::string> runnerOptions(const Request &R) {
   for (const std::string &Input : R.Inputs)
     Add("--input", Input);
   Add("-o", R.Output);
+  Add("--state", R.StateFile);
+  Add("--seed", R.Seed);
+  Add("--steps", R.Steps);
   if (R.Json)
     Words.emplace_back("--json");
   if (R.Profile)

@@ -122,22 +122,22 @@ std::vector<const Entry *> find_entries(const format::Module &module, const std:
 }
 
 bool has_input(const Entry &entry, const std::string &name) {
-  return std::ranges::count(entry.inputs, name, &Parameter::name) > 0;
+  return std::ranges::count(entry.given_inputs(), name, &Parameter::name) > 0;
 }
 
 /// A file given without a name. A .npy file is for the input of its own name, or the only input.
 void read_bundle(const Entry &entry, const std::string &path, GivenInputs &given) {
   const auto is_input = [&](const std::string &name) { return has_input(entry, name); };
   const std::vector<HostTensor> tensors = format::read_tensors(path, is_input);
-  if (tensors.empty() && !entry.inputs.empty())
+  if (tensors.empty() && !entry.given_inputs().empty())
     throw Error(fmt::format("no tensor in '{0}' has the name of an input ({1}); for a file with "
                             "one tensor, write --input NAME={0}",
-                            path, list(entry.inputs, &Parameter::name)));
+                            path, list(entry.given_inputs(), &Parameter::name)));
   for (const HostTensor &tensor : tensors) {
     std::string name = tensor.name;
     if (name.empty())
-      name = entry.inputs.size() == 1 ? entry.inputs[0].name
-                                      : std::filesystem::path(path).stem().string();
+      name = entry.given_inputs().size() == 1 ? entry.given_inputs()[0].name
+                                              : std::filesystem::path(path).stem().string();
     if (!is_input(name))
       throw Error(fmt::format("say which input '{0}' is for: --input NAME={0}", path));
     if (const auto [place, is_new] = given.try_emplace(name, Given{tensor, path}); !is_new)
@@ -168,7 +168,7 @@ GivenInputs read_inputs(const Entry &entry, const std::vector<std::string> &word
       read_bundle(entry, word, bundled);
     } else {
       throw Error(fmt::format("{} has no input '{}'; its inputs are: {}", entry.graph, name,
-                              list(entry.inputs, &Parameter::name)));
+                              list(entry.given_inputs(), &Parameter::name)));
     }
   }
   named.merge(bundled);
@@ -183,7 +183,7 @@ DType dtype_of_input(const Parameter &parameter) {
 /// that are converted, and the fewer bytes that those lose.
 std::array<std::size_t, 4> misfit(const Entry &entry, const GivenInputs &given) {
   std::array<std::size_t, 4> counts{};
-  for (const Parameter &parameter : entry.inputs) {
+  for (const Parameter &parameter : entry.given_inputs()) {
     const auto found = given.find(parameter.name);
     if (found == given.end())
       continue;
@@ -236,6 +236,16 @@ HostTensor random_tensor(DType dtype, std::vector<std::int64_t> shape, std::mt19
   return {.dtype = dtype, .shape = std::move(shape), .data = format::own_bytes(std::move(data))};
 }
 
+std::vector<std::int64_t> state_sizes(const format::State &state, const Definitions &definitions) {
+  std::vector<std::int64_t> sizes;
+  for (const std::string &name : state.sizes) {
+    if (!definitions.sizes.contains(name))
+      throw Error(fmt::format("a variable has the size {0}; set it with -D {0}=VALUE", name));
+    sizes.push_back(definitions.sizes.at(name));
+  }
+  return sizes;
+}
+
 using Values = std::vector<std::optional<HostTensor>>;
 
 /// The entry's sizes, which also checks the inputs before a device is opened.
@@ -245,7 +255,7 @@ std::vector<std::int64_t> sizes_for(const Entry &entry, const Values &values,
   for (const auto &[name, size] : definitions.sizes)
     known.set_symbol(entry, name, size);
   for (std::size_t i = 0; i < values.size(); ++i) {
-    const Parameter &parameter = entry.inputs[i];
+    const Parameter &parameter = entry.given_inputs()[i];
     if (values[i] && parameter.kind == ParameterKind::tensor)
       known.shapes[i] = values[i]->shape;
     if (values[i] && parameter.kind == ParameterKind::size)
@@ -270,7 +280,7 @@ Arguments gather_arguments(const format::Module &module, const Options &options,
       entries, {}, [&](const Entry *candidate) { return misfit(*candidate, given); });
 
   Values values;
-  for (const Parameter &parameter : entry.inputs) {
+  for (const Parameter &parameter : entry.given_inputs()) {
     const bool is_size = parameter.kind == ParameterKind::size;
     if (given.contains(parameter.name))
       values.emplace_back(adapt(parameter, given.at(parameter.name)));
@@ -284,11 +294,13 @@ Arguments gather_arguments(const format::Module &module, const Options &options,
                               parameter.kind == ParameterKind::tensor ? "FILE" : "NUMBER"));
   }
 
-  const std::vector<std::int64_t> sizes = sizes_for(entry, values, definitions);
   Arguments arguments{.entry = static_cast<std::size_t>(&entry - module.entries.data())};
+  if (module.state)
+    arguments.state_sizes = state_sizes(*module.state, definitions);
+  const std::vector<std::int64_t> sizes = sizes_for(entry, values, definitions);
   std::mt19937 generator;
   for (std::size_t i = 0; i < values.size(); ++i) {
-    const Parameter &parameter = entry.inputs[i];
+    const Parameter &parameter = entry.given_inputs()[i];
     arguments.values.push_back(
         values[i] ? *values[i]
                   : random_tensor(parameter.dtype, format::shape_of(parameter, sizes), generator));

@@ -8,8 +8,10 @@ namespace clinker::runner {
 
 struct Arguments {
   std::size_t entry = 0;
-  /// One for each input, in its dtype. A host value has rank 0, and a size is an i64.
+  /// One for each input that a caller gives, in its dtype. A host value has rank 0, and a size is
+  /// an i64.
   std::vector<format::HostTensor> values;
+  std::vector<std::int64_t> state_sizes; ///< of the model's variables
 };
 
 enum class MissingInputs { refuse, make_random };

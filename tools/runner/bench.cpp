@@ -50,11 +50,15 @@ nlohmann::ordered_json time_calls(const Request &request) {
       static_cast<int>(std::clamp(batch_us / median_us(job, 1, 1), 1.0, most_calls_per_batch));
   const double stream_us = median_us(job, calls, stream_batches);
   const double call_us = median_us(job, 1, std::max(least_single_calls, calls));
+  std::uint64_t device_bytes = job.device.pooled_bytes();
+  for (const format::Bytes &constant : request.module.constants)
+    device_bytes += constant.view.size();
   if (!request.options.output_path.empty())
     format::write_tensors(request.options.output_path, job.download());
   return {{"device", job.device.info().name},
           {"target", first.target},
           {"launches", first.launches.size()},
+          {"device_bytes", device_bytes},
           {"stream_us", stream_us},
           {"call_us", call_us}};
 }
@@ -80,6 +84,7 @@ void print_report(const nlohmann::ordered_json &report) {
              report["target"].get<std::string>(), report["launches"].get<int>());
   fmt::print("stream    {:.2f} us a call, back to back\ncall      {:.2f} us with a wait\n",
              report["stream_us"].get<double>(), report["call_us"].get<double>());
+  fmt::print("memory    {:.2f} MB\n", report["device_bytes"].get<double>() / 1e6);
   if (report.contains("profile"))
     for (const auto &launch : report["profile"])
       fmt::print("{:12.2f} us  {}\n", launch["us"].get<double>(),

@@ -3,7 +3,27 @@
 #include "runtime/format/files.h"
 #include "runtime/format/module_file.h"
 
+#include <filesystem>
+
 namespace clinker::runner {
+
+/// Refuses now what would otherwise fail after the last step.
+static void check_state_path(const Options &options, const format::Module &module) {
+  namespace fs = std::filesystem;
+  const fs::path path = fs::weakly_canonical(fs::absolute(options.state_path));
+  const auto refuse = [&](const std::string &reason) {
+    throw format::Error("--state " + options.state_path + ": " + reason);
+  };
+  if (!module.state)
+    refuse("the model has no variables and draws no random numbers");
+  if (path.extension() != ".safetensors")
+    refuse("name a .safetensors file");
+  if (!fs::is_directory(path.parent_path()))
+    refuse("its folder does not exist");
+  if (!options.output_path.empty() &&
+      path == fs::weakly_canonical(fs::absolute(options.output_path)))
+    refuse("-o names the same file; give the results another");
+}
 
 Request::Request(const Options &options, MissingInputs missing)
     : options(options), file(format::map_file(options.module_path)) {
@@ -14,13 +34,21 @@ Request::Request(const Options &options, MissingInputs missing)
   }
   if (!options.output_path.empty() && !format::is_tensor_file_name(options.output_path))
     throw format::Error("-o " + options.output_path + ": name a .npy, .npz or .safetensors file");
+  if (!options.state_path.empty())
+    check_state_path(options, module);
   arguments = gather_arguments(module, options, missing);
 }
 
 Job::Job(const Request &request, bool profiling)
     : device(DeviceOptions{request.options.device, request.options.target, profiling}),
-      request_(request), executable_(device, request.file.view, request.file.owner),
-      input_tensors_(request.entry().inputs.size()), outputs_(request.entry().outputs.size()) {
+      request_(request), executable_(device, request.file.view, request.file.owner,
+                                     {request.arguments.state_sizes, request.options.seed}),
+      input_tensors_(request.entry().given_inputs().size()),
+      outputs_(request.entry().given_outputs().size()) {
+  if (const std::string &path = request.options.state_path; std::filesystem::exists(path)) {
+    executable_.load(path);
+    is_resumed_ = true;
+  }
   for (std::size_t i = 0; i < input_tensors_.size(); ++i) {
     const format::HostTensor &value = request.arguments.values[i];
     if (request.entry().inputs[i].kind != format::ParameterKind::tensor) {
@@ -33,6 +61,15 @@ Job::Job(const Request &request, bool profiling)
   }
   for (AnyTensor &output : outputs_)
     output_pointers_.push_back(&output);
+}
+
+void Job::save_state() const {
+  const format::Entry &entry = request_.entry();
+  const bool draws =
+      std::ranges::count(entry.state_inputs, format::StatePart{format::StateKind::calls}) > 0;
+  if (!request_.options.state_path.empty() &&
+      (!is_resumed_ || draws || !entry.state_outputs.empty()))
+    executable_.save(request_.options.state_path);
 }
 
 std::vector<format::HostTensor> Job::download() const {

@@ -29,12 +29,15 @@ public:
     return executable_.profile(request_.arguments.entry, inputs_, output_pointers_);
   }
   std::vector<format::HostTensor> download() const;
+  /// Writes the file of --state, unless it holds the state already.
+  void save_state() const;
 
   const Device device;
 
 private:
   const Request &request_;
   Executable executable_;
+  bool is_resumed_ = false;
   std::vector<AnyTensor> input_tensors_;
   std::vector<Input> inputs_;
   std::vector<AnyTensor> outputs_;

@@ -4,9 +4,22 @@
 
 #include <CLI/CLI.hpp>
 
+#include <charconv>
 #include <iostream>
 
 using namespace clinker::runner;
+
+/// CLI11 alone would take -1 as the largest number, and 010 as 8.
+static void add_count(CLI::App &command, const std::string &option, std::uint64_t &value,
+                      std::uint64_t least, const char *help) {
+  const auto parse = [&value, option, least](const std::string &text) {
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+    if (error != std::errc() || end != text.data() + text.size() || value < least)
+      throw std::runtime_error(option + " " + text + ": give a whole number from " +
+                               std::to_string(least) + " to 2**64 - 1");
+  };
+  command.add_option_function<std::string>(option, parse, help)->type_name("N");
+}
 
 static CLI::App &add_command(CLI::App &app, const char *name, const char *summary,
                              Options &options) {
@@ -22,6 +35,9 @@ static CLI::App &add_command(CLI::App &app, const char *name, const char *summar
   add("--input", options.inputs, "NAME=VALUE",
       "A number or a tensor file; or just a file of named tensors");
   add("-o", options.output_path, "FILE", "Save the results as .npy, .npz or .safetensors");
+  add("--state", options.state_path, "FILE",
+      "Variables, as .safetensors: loaded if it exists, and saved by run");
+  add_count(command, "--seed", options.seed, 0, "Of the random numbers, unless --state has them");
   return command;
 }
 
@@ -34,7 +50,9 @@ int main(int argc, char **argv) try {
   Options options;
   CLI::App &devices = *app.add_subcommand("devices", "List the OpenCL devices, the best first");
   devices.callback(list_devices);
-  add_command(app, "run", "Run a graph once", options).callback([&] { run(options); });
+  CLI::App &running = add_command(app, "run", "Run a graph", options);
+  add_count(running, "--steps", options.steps, 1, "Call it this many times, on the same inputs");
+  running.callback([&] { run(options); });
   CLI::App &timing = add_command(app, "bench", "Time a graph on given or random inputs", options);
   timing.add_flag("--json", options.json, "Print JSON");
   timing.add_flag("--profile", options.profile, "Time each launch too");

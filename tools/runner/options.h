@@ -1,6 +1,7 @@
 // The runner's command line, and the commands that it names.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,9 @@ struct Options {
   std::string device;
   std::vector<std::string> inputs; ///< NAME=NUMBER, NAME=FILE or FILE
   std::string output_path;
+  std::string state_path;
+  std::uint64_t seed = 0;
+  std::uint64_t steps = 1;
   bool json = false;
   bool profile = false;
 };

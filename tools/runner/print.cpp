@@ -14,6 +14,9 @@ constexpr std::size_t most_elements_in_full = 1000;
 constexpr std::int64_t items_at_each_end = 3;
 constexpr std::int64_t items_per_line = 10;
 
+/// Bounds the queue of a long run, and ends the run soon after a fault.
+constexpr std::uint64_t steps_per_wait = 256;
+
 /// A float gets the fewest digits that read back as the same value.
 template <typename T> std::string element_text(T value) {
   if constexpr (std::is_arithmetic_v<T>) {
@@ -67,8 +70,13 @@ void list_devices() {
 void run(const Options &options) {
   const Request request(options, MissingInputs::refuse);
   Job job(request);
-  job.call();
+  for (std::uint64_t step = 1; step <= options.steps; ++step) {
+    job.call();
+    if (step % steps_per_wait == 0)
+      job.device.finish();
+  }
   const std::vector<format::HostTensor> results = job.download();
+  job.save_state();
   if (!options.output_path.empty())
     return format::write_tensors(options.output_path, results);
   for (const format::HostTensor &result : results)

@@ -29,19 +29,6 @@ FileKind kind_of(const std::string &path) {
   throw Error(fmt::format("'{}' must end in .npy, .npz or .safetensors", path));
 }
 
-/// Aligns the elements, and makes each bool 0 or 1.
-void normalize(HostTensor &tensor) {
-  const std::string_view data = as_text(tensor.data.view);
-  const auto is_odd_bool = [](char byte) { return byte != 0 && byte != 1; };
-  if (tensor.dtype == DType::boolean && std::ranges::any_of(data, is_odd_bool)) {
-    std::string copy(data);
-    std::ranges::replace_if(copy, is_odd_bool, 1);
-    tensor.data = own_bytes(std::move(copy));
-  } else if (reinterpret_cast<std::uintptr_t>(data.data()) % size_of(tensor.dtype) != 0) {
-    tensor.data = own_bytes(std::string(data));
-  }
-}
-
 std::string list_names(std::span<const std::string> names) {
   std::string text = names.empty() ? "none" : "";
   for (std::size_t i = 0; i < std::min(names.size(), most_names_listed); ++i)

@@ -53,6 +53,12 @@ typedef enum clinker_dtype {
   CLINKER_F64
 } clinker_dtype;
 
+/* Which tensors a checkpoint must have to be loaded. */
+typedef enum clinker_match {
+  CLINKER_MATCH_ALL, /* one for each variable, and no other */
+  CLINKER_MATCH_SOME /* at least one; the other variables and the random stream stay as they are */
+} clinker_match;
+
 /* NOLINTEND(readability-identifier-naming) */
 
 /* The message of this thread's last failure, valid until its next. */
@@ -113,15 +119,27 @@ typedef struct clinker_input {
   const void *value;
 } clinker_input;
 
-/* The module's bytes are borrowed until the model is released and its calls have finished. */
+/* The module's bytes are borrowed until the model is released and its calls have finished.
+ * `sizes` are those of its variables. */
 clinker_status clinker_model_create(clinker_device *device, const void *module, size_t bytes,
-                                    clinker_model **model);
+                                    const int64_t *sizes, size_t size_count, clinker_model **model);
 void clinker_model_release(clinker_model *model);
 /* Enqueues an entry point's kernels. Each of `outputs` points to a tensor to write into, or to
  * NULL, which is replaced by a new tensor. */
 clinker_status clinker_model_call(clinker_model *model, size_t entry, const clinker_input *inputs,
                                   size_t input_count, clinker_tensor **const *outputs,
                                   size_t output_count);
+/* Gives the variables their initial values, and starts the random stream of a seed. */
+clinker_status clinker_model_reset(clinker_model *model, uint64_t seed);
+/* These two enqueue a copy out of, or into, a variable. */
+clinker_status clinker_model_get(const clinker_model *model, size_t variable,
+                                 clinker_tensor **value);
+clinker_status clinker_model_set(clinker_model *model, size_t variable,
+                                 const clinker_tensor *value);
+/* Waits, reports the faults of earlier calls, and then replaces a .safetensors file atomically. */
+clinker_status clinker_model_save(const clinker_model *model, const char *path);
+/* Waits. A file that does not fit changes nothing. */
+clinker_status clinker_model_load(clinker_model *model, const char *path, clinker_match match);
 
 #ifdef __cplusplus
 }

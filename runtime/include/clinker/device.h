@@ -101,6 +101,8 @@ public:
   /// Waits for all earlier work, and reports its faults.
   void finish() const;
 
+  /// All the memory that the pool holds, idle or not: tensors, variables and scratch.
+  std::uint64_t pooled_bytes() const;
   /// Gives the pool's idle memory back to the driver.
   void trim() const;
 

@@ -5,12 +5,14 @@
 #include "device.h"
 
 #include <cstring>
+#include <functional>
 
 namespace clinker {
 
 namespace detail {
 class Instance;
-}
+class ModelState;
+} // namespace detail
 
 /// One argument of a call: a tensor, which it does not own, or a host value.
 struct Input {
@@ -36,12 +38,24 @@ struct Profile {
   std::vector<Launch> launches;
 };
 
+/// How a model's state begins.
+struct InitialState {
+  std::span<const std::int64_t> sizes = {}; ///< those in the types of its variables
+  std::uint64_t seed = 0;
+};
+
+/// Which tensors a checkpoint must have to be loaded.
+enum class Match {
+  all,  ///< one for each variable, and no other
+  some, ///< at least one; the other variables and the random stream stay as they are
+};
+
 class Executable {
 public:
   /// `module` must stay unchanged while `owner` lives or, with no owner, for good. Executables of
   /// the same bytes on one device share constants and programs.
   Executable(const Device &device, std::span<const std::byte> module,
-             std::shared_ptr<const void> owner = nullptr);
+             std::shared_ptr<const void> owner = nullptr, InitialState initial = {});
   Executable(Executable &&) noexcept = default;
   Executable &operator=(Executable &&) noexcept = default;
 
@@ -53,7 +67,19 @@ public:
   Profile profile(std::size_t entry, std::span<const Input> inputs,
                   std::span<AnyTensor *const> outputs);
 
+  /// Gives the variables their initial values, and starts the random stream of a seed.
+  void reset(std::uint64_t seed);
+  /// These two enqueue a copy, so that no tensor of the caller's is ever a variable's memory.
+  AnyTensor get(std::size_t variable) const;
+  void set(std::size_t variable, const AnyTensor &value);
+  /// Waits, reports the faults of earlier calls, and then replaces a .safetensors file atomically.
+  void save(const std::string &path) const;
+  /// Waits. A file that does not fit changes nothing.
+  void load(const std::string &path, Match match = Match::all);
+
 private:
+  /// Takes its turn among the calls.
+  void with_state(const std::function<void(detail::ModelState &)> &use) const;
   detail::Instance &instance() const;
   std::shared_ptr<detail::Instance> instance_;
 };

@@ -1,6 +1,7 @@
 // The .safetensors format: the length of a JSON header, that header, then the tensors' data.
+#include "runtime/format/safetensors.h"
+
 #include "runtime/format/sizes.h"
-#include "runtime/format/tensors/codecs.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -12,6 +13,8 @@ namespace clinker::format {
 namespace {
 
 using nlohmann::json;
+
+constexpr const char *metadata_key = "__metadata__";
 
 /// In the order of DType.
 constexpr std::array<std::string_view, dtype_table.size()> type_names{
@@ -49,7 +52,20 @@ HostTensor parse_tensor(const std::string &name, const json &description, const 
 
 } // namespace
 
-std::vector<HostTensor> parse_safetensors(const Bytes &file, const TensorFilter &is_wanted) {
+void normalize(HostTensor &tensor) {
+  const std::string_view data = as_text(tensor.data.view);
+  const auto is_odd_bool = [](char byte) { return byte != 0 && byte != 1; };
+  if (tensor.dtype == DType::boolean && std::ranges::any_of(data, is_odd_bool)) {
+    std::string copy(data);
+    std::ranges::replace_if(copy, is_odd_bool, 1);
+    tensor.data = own_bytes(std::move(copy));
+  } else if (reinterpret_cast<std::uintptr_t>(data.data()) % size_of(tensor.dtype) != 0) {
+    tensor.data = own_bytes(std::string(data));
+  }
+}
+
+std::vector<HostTensor> parse_safetensors(const Bytes &file, const TensorFilter &is_wanted,
+                                          Metadata *metadata) {
   std::uint64_t length = 0;
   if (file.view.size() >= sizeof length)
     std::memcpy(&length, file.view.data(), sizeof length);
@@ -61,15 +77,18 @@ std::vector<HostTensor> parse_safetensors(const Bytes &file, const TensorFilter 
     const json header = json::parse(as_text(file.view.subspan(sizeof length, length)));
     std::vector<HostTensor> tensors;
     for (const auto &[name, description] : header.get_ref<const json::object_t &>())
-      if (name != "__metadata__" && is_wanted(name))
+      if (name != metadata_key && is_wanted(name))
         tensors.push_back(parse_tensor(name, description, data));
+    if (metadata && header.contains(metadata_key) && !header[metadata_key].is_null())
+      header[metadata_key].get_to(*metadata);
     return tensors;
   } catch (const json::exception &error) {
     throw Error(fmt::format("the .safetensors header is corrupt: {}", error.what()));
   }
 }
 
-std::vector<Bytes> serialize_safetensors(std::span<const HostTensor> tensors) {
+std::vector<Bytes> serialize_safetensors(std::span<const HostTensor> tensors,
+                                         const Metadata &metadata) {
   // The widest elements go first, which aligns every tensor: the format allows no gaps.
   std::vector<HostTensor> ordered(tensors.begin(), tensors.end());
   std::sort(ordered.begin(), ordered.end(), [](const HostTensor &a, const HostTensor &b) {
@@ -77,6 +96,8 @@ std::vector<Bytes> serialize_safetensors(std::span<const HostTensor> tensors) {
   });
 
   json header = json::object();
+  if (!metadata.empty())
+    header[metadata_key] = metadata;
   std::vector<Bytes> pieces(1);
   std::size_t offset = 0;
   for (const HostTensor &tensor : ordered) {

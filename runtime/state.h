@@ -1,0 +1,50 @@
+// What one model keeps between calls: its variables, their sizes, and its place in the random
+// stream.
+#pragma once
+
+#include "runtime/format/sizes.h"
+#include "runtime/planner.h"
+
+namespace clinker::detail {
+
+struct Stream {
+  std::uint64_t seed = 0;
+  std::uint64_t calls = 0;
+};
+
+class ModelState {
+public:
+  /// `declared` is null for a model without state.
+  ModelState(DeviceState &device, const format::State *declared,
+             std::span<const std::int64_t> sizes);
+
+  /// `given`, and then the entry's parts of the state. The result is valid until the next call.
+  std::span<const Input> complete(const format::Entry &entry, std::span<const Input> given);
+  /// The tensors that a call writes for Entry::state_outputs: each variable's own where the plan
+  /// allows, and otherwise a new one.
+  std::span<const AnyTensor> begin_call(const format::Entry &entry, const SizedPlan &sized);
+  /// Once all of a call is enqueued, puts those tensors in the variables' places.
+  void end_call(const format::Entry &entry);
+
+  /// Gives each variable new memory, with zeros unless the initializer writes it.
+  void allocate(const SizedPlan &initializer);
+
+  const AnyTensor &variable(std::size_t index) const;
+  AnyTensor allocate_like(const AnyTensor &tensor) const;
+  AnyTensor copy_of(const AnyTensor &tensor) const;
+  /// Rejects what cannot be a variable's value. `origin` names that value for the message.
+  void check_fit(std::size_t index, DType dtype, format::ShapeView shape,
+                 std::string_view origin) const;
+
+  const format::State *const declared;
+  std::vector<AnyTensor> variables;
+  Stream stream;
+
+private:
+  DeviceState &device_;
+  std::vector<std::int64_t> sizes_;
+  std::vector<Input> inputs_;
+  std::vector<AnyTensor> written_;
+};
+
+} // namespace clinker::detail
