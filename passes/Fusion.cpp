@@ -120,6 +120,8 @@ private:
     auto IsScan = [](const Node *Seed) { return Seed->Kind == Op::Scan; };
     if (llvm::any_of(llvm::drop_end(Seeds), IsScan))
       return llvm::createStringError("a scan stores only its own result");
+    if (llvm::any_of(llvm::drop_end(Seeds), [](const Node *N) { return N->Kind == Op::Scatter; }))
+      return llvm::createStringError("a scatter stores only its own result");
     auto Stored = [&](const Node *N) { return inMemory(N, Seeds) ? bufferOf(N) : nullptr; };
     CLINKER_TRY(Group Lowered, lowerGroup(Roots, Stored));
     size_t Size = 0;

@@ -17,6 +17,8 @@ llvm::ArrayRef<Builtin> compileTimeBuiltins();
 llvm::ArrayRef<Builtin> tensorBuiltins();
 /// Random draws, and what optimizers do to variables.
 llvm::ArrayRef<Builtin> stateBuiltins();
+/// grad, and the ways to change what it finds.
+llvm::ArrayRef<Builtin> gradientBuiltins();
 
 /// Base.Name, for anything but a module.
 llvm::Expected<Value> attribute(Context &C, const Value &Base, llvm::StringRef Name);

@@ -11,6 +11,13 @@ namespace clinker::frontend {
 
 class Loader;
 
+/// What with_gradient has said of a value.
+struct OwnGradient {
+  std::vector<Node *> Inputs; ///< null for one that is no tensor
+  const Function *Rule = nullptr;
+  std::vector<Value> Arguments; ///< those of the rule, after the gradient and the value
+};
+
 /// Builder::Loc is the innermost place in the user's code; it never points into the library.
 class Context : public Builder {
 public:
@@ -24,6 +31,9 @@ public:
   std::vector<ActiveCall> Calls; ///< outermost first
   Loader &Files;
   GraphState State;
+  std::map<const Node *, OwnGradient> OwnGradients;
+  /// Calls a function of the language, for the built-in ones that take one.
+  std::function<llvm::Expected<Value>(const Function &, std::vector<Value>)> Call;
 
   /// An error here, with the chain of calls as its notes. The text is made by fillIn.
   llvm::Error fail(llvm::StringRef Format, llvm::ArrayRef<Value> Arguments = {}) const;

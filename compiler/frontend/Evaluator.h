@@ -61,7 +61,11 @@ std::vector<llvm::StringRef> sizeNames(llvm::ArrayRef<VariableSyntax> Variables)
 class Evaluator {
 public:
   Evaluator(Graph &G, Loader &Files, ModelState &Model, Report &Errors)
-      : C(G, Files, Model), Errors(Errors) {}
+      : C(G, Files, Model), Errors(Errors) {
+    C.Call = [this](const Function &F, std::vector<Value> Given) {
+      return callFunction(F, {std::move(Given)});
+    };
+  }
 
   /// Fills the graph in, for its DTypeArguments. A statement that fails goes to the report, and
   /// those that do not depend on it are still tried.

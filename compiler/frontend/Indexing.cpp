@@ -1,6 +1,7 @@
 #include "compiler/frontend/Indexing.h"
 
 #include "compiler/frontend/Tensors.h"
+#include "compiler/ir/Scatter.h"
 
 namespace clinker::frontend {
 namespace {
@@ -15,7 +16,7 @@ struct Pick {
     Nothing, ///< a `...` that stands for no axes, which still keeps index tensors apart
   } K;
   Expr Start = 0, Step = 1, Count = 1;
-  Node *Positions = nullptr;
+  CheckedPositions Positions = {};
 
   bool makesAxis() const { return K == Range || K == NewAxis; }
   bool isAdvanced() const { return K == Position || K == Lookup; }
@@ -60,7 +61,7 @@ llvm::Expected<Pick> pickRange(Context &C, const Slice &Given, Expr Extent) {
 }
 
 llvm::Expected<Pick> pickLookup(Context &C, const Value &Given, Expr Extent) {
-  CLINKER_TRY(Node * Positions, checkedPositions(C, Given, Extent, /*Wraps=*/true));
+  CLINKER_TRY(CheckedPositions Positions, checkedPositions(C, Given, Extent, /*Wraps=*/true));
   return Pick{.K = Pick::Lookup, .Count = Extent, .Positions = Positions};
 }
 
@@ -117,12 +118,18 @@ size_t placeOfLookups(const Picks &All) {
   return std::count_if(All.begin(), First, std::mem_fn(&Pick::makesAxis));
 }
 
-llvm::Expected<Value> readTensor(Context &C, Node *X, const Picks &All) {
+/// The shape that the index tensors stretch to.
+llvm::Expected<Shape> lookedShape(Context &C, const Picks &All) {
   Shape Looked;
   for (const Pick &P : All)
     if (P.K == Pick::Lookup) {
-      CLINKER_TRY(Looked, broadcastShapes(C, Looked, P.Positions->shape()));
+      CLINKER_TRY(Looked, broadcastShapes(C, Looked, P.Positions.At->shape()));
     }
+  return Looked;
+}
+
+llvm::Expected<Value> readTensor(Context &C, Node *X, const Picks &All) {
+  CLINKER_TRY(Shape Looked, lookedShape(C, All));
   size_t Place = placeOfLookups(All);
   Shape Sizes = plainShape(All);
   Sizes.insert(Sizes.begin() + Place, Looked.begin(), Looked.end());
@@ -142,7 +149,7 @@ llvm::Expected<Value> readTensor(Context &C, Node *X, const Picks &All) {
     if (P.K != Pick::Lookup)
       continue;
     Map.Results.push_back(addLookup(Map, P.Count));
-    Tensors.push_back(C.view(C.broadcast(P.Positions, Looked), Sizes, Spread));
+    Tensors.push_back(C.view(C.broadcast(P.Positions.At, Looked), Sizes, Spread));
   }
   return C.view(X, Sizes, Map, Tensors);
 }
@@ -166,8 +173,6 @@ llvm::Expected<Value> writeTensor(Context &C, Node *X, const Picks &All, const V
   Index Axes = axesOf(X->shape());
   const Expr *Axis = Axes.begin();
   for (const Pick &P : All) {
-    if (P.K == Pick::Lookup)
-      return C.fail("assignment through an index tensor is not supported yet");
     if (P.K == Pick::NewAxis)
       Map.Results.push_back(0);
     if (P.K != Pick::Range && P.K != Pick::Position)
@@ -180,6 +185,55 @@ llvm::Expected<Value> writeTensor(Context &C, Node *X, const Picks &All, const V
   }
   CLINKER_TRY(Node * Part, assignedValue(C, New, X->dtype(), plainShape(All)));
   return C.place(Part, X, Map);
+}
+
+/// For each element along the axes that index tensors pick from, the last of the indices that
+/// names it, as a row-major position in `Looked`; or -1.
+Node *lastWriters(Context &C, const Picks &All, const Shape &Looked) {
+  Shape Sizes;
+  Reduction Last{Reducer::Max, {}};
+  Node *Keys = nullptr, *Least = nullptr;
+  for (const Pick &P : All) {
+    if (P.K != Pick::Lookup)
+      continue;
+    Node *Own = C.reshape(C.broadcast(P.Positions.keys(C), Looked), {product(Looked)});
+    Keys = extendKeys(C, Keys, Own, P.Count);
+    Least = Least ? C.elementwise(Fn::Min, {Least, Own}) : Own;
+    Last.Axes.push_back(Sizes.size());
+    Sizes.push_back(P.Count);
+  }
+  Keys = C.elementwise(Fn::Select, {picksElement(C, Least), Keys, Least});
+  return scatter(C, C.splat({DType::i64, Sizes}, -1), C.index(Keys->Type, axesOf(Keys->shape())[0]),
+                 Keys, Last);
+}
+
+/// Writes all of each axis that an index tensor picks from: an element takes its last writer's
+/// value.
+llvm::Expected<Value> writeThroughLookups(Context &C, Node *X, const Picks &All, const Value &New) {
+  CLINKER_TRY(Shape Looked, lookedShape(C, All));
+  size_t Place = placeOfLookups(All);
+  Shape Given = plainShape(All);
+  Given.insert(Given.begin() + Place, Looked.begin(), Looked.end());
+  CLINKER_TRY(Node * Part, assignedValue(C, New, X->dtype(), Given));
+  if (product(Given) == 0 || X->Type.count() == 0)
+    return X;
+  Picks Whole = All;
+  for (Pick &P : Whole)
+    P.K = P.K == Pick::Lookup ? Pick::Range : P.K;
+  Shape Sizes = plainShape(Whole);
+  Index Axes = axesOf(Sizes), Picked, From;
+  const Expr *Axis = Axes.begin();
+  for (const Pick &P : All)
+    if (P.makesAxis() || P.K == Pick::Lookup)
+      (P.makesAxis() ? From : Picked).push_back(*Axis++);
+  Shape Flat = plainShape(All);
+  Flat.insert(Flat.begin() + Place, product(Looked));
+  Part = C.reshape(Part, Flat);
+  Expr Writer = Expr::variable("writer", product(Looked));
+  From.insert(From.begin() + Place, Writer);
+  CLINKER_TRY(Value Old, readTensor(C, X, Whole));
+  Node *Writers = C.view(lastWriters(C, All, Looked), Sizes, {Picked});
+  return writeTensor(C, X, Whole, gatherOr(C, Part, Writers, Writer, From, Old.tensor()));
 }
 
 /// The fixed position or range that a subscript picks from a list or a string.
@@ -228,7 +282,13 @@ Expr addLookup(IndexMap &Map, Expr Extent) {
   return Map.Lookups.emplace_back(Expr::variable("v" + std::to_string(Map.Lookups.size()), Extent));
 }
 
-llvm::Expected<Node *> checkedPositions(Context &C, const Value &Given, Expr Extent, bool Wraps) {
+Node *CheckedPositions::keys(Builder &B) const {
+  Node *Keys = extendKeys(B, nullptr, At, 1);
+  return InRange ? B.elementwise(Fn::Select, {InRange, Keys, B.splat(Keys->Type, -1)}) : Keys;
+}
+
+llvm::Expected<CheckedPositions> checkedPositions(Context &C, const Value &Given, Expr Extent,
+                                                  bool Wraps) {
   bool IsEmpty = Given.is<ListRef>() && Given.items().empty();
   CLINKER_TRY(Node * Positions, IsEmpty ? toTensor(C, Given, DType::i64) : toTensor(C, Given));
   DType Type = Positions->dtype();
@@ -238,7 +298,7 @@ llvm::Expected<Node *> checkedPositions(Context &C, const Value &Given, Expr Ext
     return C.fail("an index tensor must hold integers, not {}; convert it with astype", {Type});
   Expr Count = Positions->Type.count();
   if (Count == 0)
-    return Positions;
+    return CheckedPositions{Positions};
   CLINKER_CHECK(C.require(Value::allOf({max(Extent - 1, -Count)}),
                           "every index is out of range for a size of 0", {}));
   bool IsConstant = Positions->Kind == Op::Constant, MayBeNegative = is_signed(Type);
@@ -246,7 +306,7 @@ llvm::Expected<Node *> checkedPositions(Context &C, const Value &Given, Expr Ext
     CLINKER_TRY(MayBeNegative, checkConstantPositions(C, Positions, Extent, Wraps));
   }
   if (IsConstant && !MayBeNegative)
-    return Positions;
+    return CheckedPositions{Positions};
 
   bool Holds = size_of(Type) == sizeof(int64_t) ||
                knownAtLeast((int64_t(1) << (8 * size_of(Type) - 1)) - 1, Extent);
@@ -257,12 +317,12 @@ llvm::Expected<Node *> checkedPositions(Context &C, const Value &Given, Expr Ext
     At = C.elementwise(Fn::Select,
                        {C.elementwise(Fn::Lt, {At, Zero}), C.elementwise(Fn::Add, {At, Size}), At});
   if (IsConstant)
-    return At;
+    return CheckedPositions{At};
   Node *Ok = C.elementwise(Fn::Lt, {At, Size});
   if (MayBeNegative)
     Ok = C.elementwise(Fn::And, {Ok, C.elementwise(Fn::Le, {Zero, At})});
   At = C.check(At, Ok, C.subject() + fillIn("an index is out of range for a size of {}", {Extent}));
-  return C.elementwise(Fn::Select, {Ok, At, Zero});
+  return CheckedPositions{C.elementwise(Fn::Select, {Ok, At, Zero}), Ok};
 }
 
 llvm::Expected<Value> subscript(Context &C, const Value &Base, llvm::ArrayRef<Value> Indices) {
@@ -282,7 +342,8 @@ llvm::Expected<Value> updated(Context &C, const Value &Base, llvm::ArrayRef<Valu
                               const Value &New) {
   if (Node *X = Base.tensor()) {
     CLINKER_TRY(Picks All, pickAll(C, X, Indices));
-    return writeTensor(C, X, All, New);
+    bool Looks = llvm::any_of(All, [](const Pick &P) { return P.K == Pick::Lookup; });
+    return (Looks ? writeThroughLookups : writeTensor)(C, X, All, New);
   }
   CLINKER_TRY(Pick P, pickItems(C, Base, Indices));
   if (!Base.is<ListRef>() || P.K != Pick::Position)

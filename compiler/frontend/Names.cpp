@@ -20,7 +20,8 @@ static llvm::StringMap<Value> makePredeclared() {
                                {"pi", std::numbers::pi}};
   for (auto [Number, Row] : llvm::enumerate(dtype_table))
     Names[Row.name] = static_cast<DType>(Number);
-  for (llvm::ArrayRef<Builtin> Table : {compileTimeBuiltins(), tensorBuiltins(), stateBuiltins()})
+  for (llvm::ArrayRef<Builtin> Table :
+       {compileTimeBuiltins(), tensorBuiltins(), stateBuiltins(), gradientBuiltins()})
     for (const Builtin &Row : Table)
       Names[Row.Name] = &Row;
   for (const auto &[Name, Declared] : library().Names)
@@ -55,8 +56,7 @@ Evaluator::Result Evaluator::lookUp(llvm::StringRef Name, const Scope &S) {
 }
 
 llvm::Error Evaluator::unknownName(llvm::StringRef Name, const Scope &S) const {
-  static constexpr std::array Planned{"argsort",     "grad", "interpolate",   "multinomial",
-                                      "scatter_add", "sort", "stop_gradient", "topk"};
+  static constexpr std::array Planned{"argsort", "interpolate", "multinomial", "sort", "topk"};
   if (llvm::is_contained(Planned, Name))
     return C.fail("'{}' is not supported yet", {Name});
   std::vector<llvm::StringRef> Known = S.Home->visibleNames();

@@ -5,6 +5,7 @@
 #include "compiler/frontend/Indexing.h"
 #include "compiler/frontend/Numbers.h"
 #include "compiler/frontend/Tensors.h"
+#include "compiler/ir/Scatter.h"
 
 #include "llvm/ADT/Sequence.h"
 #include "llvm/ADT/StringSwitch.h"
@@ -95,7 +96,21 @@ Result view(Context &C, Arguments A) {
 /// _positions(indices, size, wraps)
 Result positions(Context &C, Arguments A) {
   CLINKER_TRY(Expr Extent, C.toSize(A[1], "a size"));
-  return checkedPositions(C, A[0], Extent, A[2].as<bool>());
+  CLINKER_TRY(CheckedPositions Checked, checkedPositions(C, A[0], Extent, A[2].as<bool>()));
+  return Checked.At;
+}
+
+/// _keys(indices, size)
+Result keys(Context &C, Arguments A) {
+  CLINKER_TRY(Expr Extent, C.toSize(A[1], "a size"));
+  CLINKER_TRY(CheckedPositions Checked, checkedPositions(C, A[0], Extent, /*Wraps=*/true));
+  return Checked.keys(C);
+}
+
+/// _scatter_add(base, updates, keys, axis)
+Result scatterAdd(Context &C, Arguments A) {
+  return scatter(C, A[0].tensor(), A[1].tensor(), A[2].tensor(),
+                 {Reducer::Sum, {static_cast<unsigned>(A[3].integer())}});
 }
 
 /// _place(x, base, index, guards)
@@ -157,7 +172,7 @@ Result check(Context &C, Arguments A) {
   return C.G.Effects.emplace_back(C.check(A[0].tensor(), A[1].tensor(), C.subject() + A[2].str()));
 }
 
-constexpr std::array<Builtin, 19> Table{{
+constexpr std::array<Builtin, 21> Table{{
     {"_axes", 1, 1, axes},
     {"_bitcast", 2, 2, bitcast},
     {"_broadcast", 3, 3, broadcast},
@@ -167,6 +182,7 @@ constexpr std::array<Builtin, 19> Table{{
     {"_concat", 2, 2, concat},
     {"_dtype", 1, ~0U, [](Context &C, Arguments A) -> Result { return commonDType(C, A); }},
     {"_iota", 2, 2, iota},
+    {"_keys", 2, 2, keys},
     {"_map", 2, 4, map},
     {"_place", 4, 4, place},
     {"_positions", 3, 3, positions},
@@ -174,6 +190,7 @@ constexpr std::array<Builtin, 19> Table{{
     {"_reshape", 2, 2, reshape},
     {"_rounded", 1, 1, rounded},
     {"_scan", 3, 3, scan},
+    {"_scatter_add", 4, 4, scatterAdd},
     {"_shape", 1, 1, [](Context &C, Arguments A) -> Result { return C.toShape(A[0]); }},
     {"_tensor", 1, 2, tensor},
     {"_view", 3, 3, view},

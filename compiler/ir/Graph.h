@@ -47,6 +47,10 @@ enum class Op : uint8_t {
   Reduce,
   /// (x): the inclusive running Reduction along its one axis.
   Scan,
+  /// (base, updates, keys): base, with each update combined into it by a Reduction's Sum or Max.
+  /// The updates have base's other axes and then one more. An update's i64 key is its row-major
+  /// position among the Reduction's axes; a negative key drops the update.
+  Scatter,
   /// (x, ok): x. Where the bool tensor ok is false the call reports a fault: the std::string.
   Check,
   /// (operands...): launches that compute Body, whose inputs are the operands. It has no type.

@@ -189,6 +189,7 @@ private:
       break;
     case Op::Reduce:
     case Op::Scan:
+    case Op::Scatter:
       N.Attr = reduction();
       break;
     case Op::Check:

@@ -1,6 +1,7 @@
 #include "compiler/ir/Verifier.h"
 
 #include "compiler/ir/Printer.h"
+#include "compiler/ir/Scatter.h"
 
 #include "llvm/ADT/STLExtras.h"
 
@@ -75,6 +76,8 @@ private:
     case Op::Reduce:
     case Op::Scan:
       return checkReduction();
+    case Op::Scatter:
+      return checkScatter();
     case Op::Check:
       return checkCheck();
     case Op::Kernel:
@@ -193,15 +196,31 @@ private:
     requireType("the base", operand(1).Type, N.Type);
   }
 
+  bool checkAxes(llvm::ArrayRef<unsigned> Axes) {
+    const TensorType &Of = operand(0).Type;
+    bool Rising = llvm::is_sorted(Axes) && std::ranges::adjacent_find(Axes) == Axes.end();
+    return require(Rising && (Axes.empty() || Axes.back() < Of.rank()),
+                   "the axes must rise, and be axes of {}", Of.str());
+  }
+
+  void checkScatter() {
+    if (!has<Reduction>(3) || !checkAxes(N.get<Reduction>().Axes))
+      return;
+    const auto &[How, Axes] = N.get<Reduction>();
+    require((How == Reducer::Sum || How == Reducer::Max) && N.dtype() != DType::boolean,
+            "takes the sum or the maximum of numbers");
+    requireType("the result", N.Type, operand(0).Type);
+    Shape Rows = partSizes(N.shape(), Axes).second;
+    Rows.push_back(operand(1).shape().empty() ? 1 : operand(1).shape().back());
+    requireType("the updates' type", operand(1).Type, {N.dtype(), Rows});
+    requireType("the keys' type", operand(2).Type, {DType::i64, Rows});
+  }
+
   void checkReduction() {
-    if (!has<Reduction>(1))
+    if (!has<Reduction>(1) || !checkAxes(N.get<Reduction>().Axes))
       return;
     const auto &[How, Axes] = N.get<Reduction>();
     TensorType Wanted = operand(0).Type;
-    bool Rising = llvm::is_sorted(Axes) && std::ranges::adjacent_find(Axes) == Axes.end();
-    if (!require(Rising && (Axes.empty() || Axes.back() < Wanted.rank()),
-                 "the axes must rise, and be axes of {}", Wanted.str()))
-      return;
     bool Position = How == Reducer::ArgMax || How == Reducer::ArgMin;
     bool Arithmetic = How == Reducer::Sum || How == Reducer::Product;
     require(!Arithmetic || Wanted.Element != DType::boolean, "does not take bool");

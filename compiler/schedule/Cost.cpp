@@ -83,6 +83,8 @@ double scatteredBytes(llvm::ArrayRef<const Term *> Accesses, Expr Axis) {
 static llvm::SmallVector<const Nest *, 2> nestsOf(const Group &G) {
   if (G.Across)
     return {&G.Main, &*G.Across};
+  if (G.Scatter)
+    return {&G.Main, &G.Scatter->Updates};
   return {&G.Main};
 }
 

@@ -1,5 +1,6 @@
 #include "compiler/schedule/Nest.h"
 
+#include "compiler/ir/Scatter.h"
 #include "compiler/schedule/Attention.h"
 #include "compiler/schedule/Cost.h"
 #include "compiler/schedule/TermLowering.h"
@@ -100,6 +101,8 @@ public:
   llvm::Expected<Group> run(llvm::ArrayRef<Root> Roots) {
     if (llvm::any_of(Roots, [](const Root &R) { return R.Value->Kind == Op::Scan; })) {
       CLINKER_CHECK(addScan(Roots));
+    } else if (llvm::any_of(Roots, [](const Root &R) { return R.Value->Kind == Op::Scatter; })) {
+      CLINKER_CHECK(addScatter(Roots));
     } else {
       llvm::SmallVector<Root> Plain;
       for (const Root &R : Roots) {
@@ -154,6 +157,30 @@ private:
     Result.Main.Stores = {{Roots[0].To, flatten(At, Scan->shape()), Element}};
     if (Length != 1)
       Result.Main.Running = combinerOf(Scan->get<Reduction>().How);
+    return llvm::Error::success();
+  }
+
+  llvm::Error addScatter(llvm::ArrayRef<Root> Roots) {
+    if (Roots.size() > 1)
+      return refuse("a scatter stores only its own result");
+    const Node *Scatter = Roots[0].Value, *Updates = Scatter->Operands[1];
+    const auto &[How, Axes] = Scatter->get<Reduction>();
+    CLINKER_CHECK(addPlain({Scatter->Operands[0], Roots[0].To}));
+    Index At = axesOf(Updates->shape(), "u"), Row(llvm::drop_end(At));
+    Nest Each{Row, axisList(At.back()), {}};
+    llvm::erase(Each.Rows, Expr(0));
+    for (const Node *Part : llvm::ArrayRef<const Node *>{Scatter->Operands[2], Updates})
+      Each.Stores.push_back({nullptr, 0, Values.at(Part, At)});
+    if (!reductionsIn(valuesOf(Each.Stores)).empty() ||
+        !reductionsIn(valuesOf(Result.Main.Stores)).empty())
+      return refuse("a scatter's elements cannot hold a reduction");
+    Result.Reach.push_back(Updates->Type.count());
+    for (const Term *Access : accessesOf(Each.Stores))
+      Result.Reach.push_back(Access->From->Count);
+    const Shape &Sizes = Scatter->shape();
+    Expr Key = Expr::variable("key", product(partSizes(Sizes, Axes).first));
+    Result.Scatter = {Each, flatten(keyedIndex(Sizes, Axes, Key, Row), Sizes), Key,
+                      combinerOf(How)};
     return llvm::Error::success();
   }
 

@@ -21,12 +21,27 @@ struct Nest {
   bool sweeps(const Store &S) const;
 };
 
+/// Updates that are combined into a buffer, once that has been filled.
+struct Scattering {
+  /// The updates run along the rows. Its two stores have no buffer, and hold the keys and values.
+  Nest Updates;
+  /// An update's offset in the buffer, over the rows and a variable that stands for its key.
+  Expr At, Key;
+  Combiner How;
+
+  const Term *keys() const { return Updates.Stores[0].Value; }
+  const Term *values() const { return Updates.Stores[1].Value; }
+  Expr places() const { return Key.atom() ? Key.atom()->A : 1; }
+};
+
 struct Group {
   Nest Main;
   /// Reductions over the rows of `Main`, one for each position along them.
   std::optional<Nest> Across;
   /// Bounds on every index that is computed.
   Index Reach;
+  /// Goes into the one store of `Main`.
+  std::optional<Scattering> Scatter;
 };
 
 /// A node to compute in full, and where it goes; nowhere, for one that only reports faults.

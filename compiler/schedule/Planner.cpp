@@ -56,7 +56,7 @@ void Planner::add(Stage S) const {
 
 const Buffer *Planner::temporary(llvm::StringRef Name, DType Type, Expr Count) const {
   Expr Launched = Expr::alias("launched", max(1 - shortfallOf(When), 0));
-return Buffer::create(Name.str(), Type, Count * Launched);
+  return Buffer::create(Name.str(), Type, Count * Launched);
 }
 
 unsigned lanesFor(const TargetInfo &Target, llvm::ArrayRef<const Term *> Accesses, Expr Axis) {
@@ -99,6 +99,8 @@ Stage stageOfUnits(const TargetInfo &Target, std::string Description, Expr Units
 static void planNests(Planner P, const Group &G) {
   if (G.Main.Running)
     planScan(P, G.Main);
+  else if (G.Scatter)
+    planScatter(P, G.Main, *G.Scatter);
   else if (G.Across)
     planRowsAndColumns(P, G.Main, *G.Across);
   else if (G.Main.Along.empty())
@@ -140,6 +142,8 @@ std::vector<Stage> planGroup(const Group &G, const TargetInfo &Target) {
 bool mayOverwrite(const Group &G, const Buffer *Input, const Buffer *Output) {
   auto Reads = [&](const Term *T) { return T->K == Term::Load && T->From == Input; };
   if (G.Across && !outermost(valuesOf(G.Across->Stores), Reads).empty())
+    return false;
+  if (G.Scatter && !outermost(valuesOf(G.Scatter->Updates.Stores), Reads).empty())
     return false;
   const Nest &N = G.Main;
   Terms Loads = outermost(valuesOf(N.Stores), Reads);

@@ -63,6 +63,7 @@ void planInParts(const Planner &P, Nest N, Expr Parts, bool PartsOutside,
                  llvm::function_ref<Stage(std::vector<Store>, Expr Part)> Make);
 void planRowsAndColumns(Planner P, const Nest &Main, const Nest &Across);
 void planScan(Planner P, const Nest &N);
+void planScatter(Planner P, const Nest &Base, const Scattering &S);
 
 /// The lanes of 16 bytes of the widest element that is accessed in a run along the axis.
 unsigned lanesFor(const TargetInfo &Target, llvm::ArrayRef<const Term *> Accesses, Expr Axis);

@@ -209,3 +209,39 @@ def scaled_dot_product_attention(q, k, v, attn_mask=None, is_causal=False, scale
     if attn_mask is not None:
         scores = np.where(attn_mask, scores, -np.inf) if attn_mask.dtype == bool else scores + attn_mask
     return np.where(np.isneginf(scores).all(-1, keepdims=True), 0, softmax(scores)) @ v
+
+
+# Gradients and scatters
+
+
+def probe(y):
+    """One number in which each element counts differently. cases/gradients.py spells the same for Clinker."""
+    return (y * (np.arange(y.size).reshape(y.shape) % 7 - 2.5)).sum()
+
+
+def slope(function, x, step=1e-6):
+    """The gradient of the probe of a function, by central differences."""
+    nudges = step * np.eye(x.size, dtype=x.dtype).reshape(x.size, *x.shape)
+    rises = [probe(function(x + nudge)) - probe(function(x - nudge)) for nudge in nudges]
+    return np.array(rises, x.dtype).reshape(x.shape) / (2 * step)
+
+
+def curvature(function, x, step=1e-4):
+    """The gradient of the probe of the slope: how the slope changes along the probe's weights."""
+    along = step * slope(lambda same: same, x).round(1)
+    return (slope(function, x + along / 10, step) - slope(function, x - along / 10, step)) / (step / 5)
+
+
+def scatter_add(x, axis, index, src):
+    at = list(np.indices(index.shape))
+    values = np.broadcast_to(src, index.shape) if np.isscalar(src) else src[*at]
+    at[axis] = index
+    result = x.copy()
+    np.add.at(result, tuple(at), values)
+    return result
+
+
+def assigned(x, index, value):
+    result = x.copy()
+    result[index] = value
+    return result

@@ -1,0 +1,178 @@
+#include "compiler/ir/Adjoint.h"
+
+#include "compiler/ir/MapInverse.h"
+#include "compiler/ir/Scatter.h"
+
+#include "llvm/ADT/STLExtras.h"
+
+namespace clinker {
+namespace {
+
+bool anyHas(llvm::ArrayRef<Expr> List, Expr Variable) {
+  return llvm::any_of(List, [&](Expr E) { return E.uses(Variable); });
+}
+
+Shape sizesOf(llvm::ArrayRef<Expr> Variables) {
+  return llvm::to_vector<4>(llvm::map_range(Variables, [](Expr V) { return V.atom()->A; }));
+}
+
+/// A plain view, or a place among one number.
+bool onlyMoves(const Node &N) {
+  return (N.Kind == Op::View && N.Operands.size() == 1) ||
+         (N.Kind == Op::Place && N.Operands[1]->Kind == Op::Splat);
+}
+
+/// A tensor that is read at an index, and is 0 where a guard fails.
+struct Reading {
+  Node *Of;
+  Index At, Guards = {};
+
+  /// Whether a guard on these variables would make it vary along no further one.
+  bool covers(Expr Guard) const {
+    return llvm::all_of(Guard.variables(), [&](const Atom *V) { return anyHas(At, Expr::of(V)); });
+  }
+
+  Node *over(Builder &B, const Index &Variables) const {
+    Shape Sizes = sizesOf(Variables);
+    Substitution Renamed(Variables, axesOf(Sizes));
+    IndexMap Map{Renamed(At)};
+    for (Expr Guard : Renamed(Guards))
+      if (!llvm::is_contained(Map.Guards, Guard))
+        Map.Guards.push_back(Guard);
+    return B.place(Of, B.splat({Of->dtype(), Sizes}, 0), std::move(Map));
+  }
+};
+
+bool variesAlong(const Node &N, Expr Axis) {
+  if (!onlyMoves(N) || !Axis.atom())
+    return true;
+  return anyHas(N.get<IndexMap>().Results, Axis) || anyHas(N.get<IndexMap>().Guards, Axis);
+}
+
+/// The factors of a gradient, each with only the guards that it needs. Schedules see a contraction
+/// only where neither factor varies along the other's own axes.
+llvm::SmallVector<Reading, 2> readFactors(Node *Gradient, const MapInverse &Inverse) {
+  llvm::SmallVector<Reading, 2> Factors{{Gradient, Inverse.At}};
+  if (!Inverse.Summed.empty() && Gradient->is(Fn::Mul) &&
+      llvm::all_of(Gradient->Operands, [](const Node *X) { return onlyMoves(*X); }))
+    Factors = {{Gradient->Operands[0], Inverse.At}, {Gradient->Operands[1], Inverse.At}};
+  Index Loose = Inverse.Conditions;
+  for (auto [I, Axis, At] : llvm::enumerate(axesOf(Gradient->shape()), Inverse.At)) {
+    Index InRange{At, Gradient->shape()[I] - 1 - At};
+    bool Guarded = false;
+    for (Reading &Factor : Factors) {
+      if (Factors.size() == 1 || variesAlong(*Factor.Of, Axis)) {
+        Factor.Guards.append(InRange);
+        Guarded = true;
+      } else {
+        Factor.At[I] = 0;
+      }
+    }
+    if (!Guarded)
+      Loose.append(InRange);
+  }
+  for (Expr Guard : Loose)
+    (Factors.back().covers(Guard) ? Factors.back() : Factors.front()).Guards.push_back(Guard);
+  return Factors;
+}
+
+/// The kept variables and then the summed ones, unless the gradient's own order keeps the former's:
+/// a plain sum then has the rows that its neighbours have.
+Index orderOfVariables(const MapInverse &Inverse) {
+  Index All = Inverse.Kept, Own = Inverse.At;
+  All.append(Inverse.Summed);
+  llvm::erase(Own, Expr(0));
+  Index Kept = Own;
+  llvm::erase_if(Kept, [&](Expr E) { return llvm::is_contained(Inverse.Summed, E); });
+  return Kept == Inverse.Kept && Own.size() == All.size() ? Own : All;
+}
+
+Node *gatherReaders(Builder &B, Node *Gradient, const Shape &Source, const IndexMap &Map) {
+  MapInverse Inverse = invert(Map, Gradient->shape(), Source);
+  // A condition on the source's element alone is tested once, outside the sum.
+  IndexMap Outer{Inverse.KeptValues};
+  for (Expr Condition : std::exchange(Inverse.Conditions, {}))
+    if (llvm::any_of(Inverse.Summed, [&](Expr Variable) { return Condition.uses(Variable); }))
+      Inverse.Conditions.push_back(Condition);
+    else
+      Outer.Guards.push_back(Substitution(Inverse.Kept, Inverse.KeptValues)(Condition));
+  Index Variables = orderOfVariables(Inverse);
+  Node *Terms = nullptr;
+  for (const Reading &Factor : readFactors(Gradient, Inverse)) {
+    Node *Read = Factor.over(B, Variables);
+    Terms = Terms ? B.elementwise(Fn::Mul, {Terms, Read}) : Read;
+  }
+  Reduction Sum;
+  for (auto [Axis, Variable] : llvm::enumerate(Variables))
+    if (llvm::is_contained(Inverse.Summed, Variable))
+      Sum.Axes.push_back(Axis);
+  Node *Zeros = B.splat({Gradient->dtype(), Source}, 0);
+  return B.place(Sum.Axes.empty() ? Terms : B.reduce(Terms, Sum), Zeros, std::move(Outer));
+}
+
+/// The source's axes whose positions come from index tensors, or from a map with no inverse.
+llvm::SmallVector<unsigned, 4> scatteredAxes(const IndexMap &Map, const Shape &Sizes,
+                                             const Shape &Source) {
+  llvm::SmallVector<unsigned, 4> Axes;
+  for (auto [Axis, Result, Size] : llvm::enumerate(Map.Results, Source))
+    if (Size != 1 && Result != 0 &&
+        (llvm::is_contained(Map.Lookups, Result) || !invert({{Result}}, Sizes, {Size}).Solved))
+      Axes.push_back(Axis);
+  return Axes;
+}
+
+/// The row-major position that each element reads along the axes, and -1 where it reads nothing.
+Node *keysOf(Builder &B, const Shape &Sizes, const Shape &Source, const IndexMap &Map,
+             llvm::ArrayRef<Node *> Indices, llvm::ArrayRef<unsigned> Axes) {
+  TensorType Type{DType::i64, Sizes};
+  Node *Keys = nullptr;
+  for (unsigned Axis : Axes) {
+    // The front end gives each index tensor an axis of the source to itself.
+    const Expr *Lookup = llvm::find(Map.Lookups, Map.Results[Axis]);
+    Node *Positions = Lookup == Map.Lookups.end() ? B.index(Type, Map.Results[Axis])
+                                                  : Indices[Lookup - Map.Lookups.begin()];
+    Keys = extendKeys(B, Keys, Positions, Source[Axis]);
+  }
+  return B.place(Keys, B.splat(Type, -1), {axesOf(Sizes), Map.Guards});
+}
+
+} // namespace
+
+Node *adjointOfMap(Builder &B, Node *Gradient, const Shape &Source, const IndexMap &Map,
+                   llvm::ArrayRef<Node *> Indices) {
+  const Shape &Sizes = Gradient->shape();
+  if (product(Sizes) == 0 || product(Source) == 0)
+    return B.splat({Gradient->dtype(), Source}, 0);
+  llvm::SmallVector<unsigned, 4> Scattered = scatteredAxes(Map, Sizes, Source);
+  if (Scattered.empty())
+    return gatherReaders(B, Gradient, Source, Map);
+
+  // The map is a gather from a plain view, which has the scattered axes and those that the other
+  // positions use. The scatter undoes the gather, with a row for each point of the latter.
+  Index Rows, Middle;
+  Reduction Sum;
+  IndexMap Plain = {Map.Results};
+  for (auto [Axis, Result] : llvm::enumerate(Plain.Results)) {
+    if (llvm::is_contained(Scattered, Axis)) {
+      Result = Expr::variable("s" + std::to_string(Axis), Source[Axis]);
+      Sum.Axes.push_back(Middle.size());
+      Middle.push_back(Result);
+      continue;
+    }
+    for (const Atom *V : Result.variables())
+      if (!llvm::is_contained(Rows, Expr::of(V)))
+        Middle.push_back(Rows.emplace_back(Expr::of(V)));
+  }
+  Index Order = Rows;
+  for (Expr Axis : axesOf(Sizes))
+    if (Axis.atom() && !llvm::is_contained(Rows, Axis))
+      Order.push_back(Axis);
+  Shape InRows = sizesOf(Rows), Between = sizesOf(Middle);
+  InRows.push_back(product(sizesOf(llvm::ArrayRef(Order).drop_front(Rows.size()))));
+  auto ByRow = [&](Node *X) { return B.reshape(Reading{X, axesOf(Sizes)}.over(B, Order), InRows); };
+  Node *Keys = ByRow(keysOf(B, Sizes, Source, Map, Indices, Scattered));
+  Node *Sums = scatter(B, B.splat({Gradient->dtype(), Between}, 0), ByRow(Gradient), Keys, Sum);
+  return gatherReaders(B, Sums, Source, {Substitution(Middle, axesOf(Between))(Plain.Results)});
+}
+
+} // namespace clinker

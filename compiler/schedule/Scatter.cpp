@@ -1,0 +1,111 @@
+// The scatter, with no atomics. Each key has one owner, which walks the updates in their order and
+// takes those that are its own, so every run gives the same bits. Many updates into few places are
+// cut into parts, each with a copy of the target, and the copies are then reduced.
+
+#include "compiler/schedule/Accumulator.h"
+#include "compiler/schedule/Planner.h"
+#include "compiler/schedule/Walk.h"
+
+#include <fmt/core.h>
+
+namespace clinker {
+namespace {
+
+/// Each owner reads all keys. This many work-items hide the latency of a large GPU's memory, and
+/// more would only add to that reading.
+constexpr int64_t WantedWorkItems = 1 << 15, MostOwners = 1 << 12;
+/// A part has at least as many updates as the target has places, so that all copies together are
+/// no larger than the updates, and at least this many.
+constexpr int64_t ShortestPart = 256;
+
+struct ScatterKernel {
+  Scattering S;
+  const Buffer *To;
+  Expr Parts, PartSize;
+  Walk Rows = {};
+  Expr Owners = 1; ///< a power of two
+
+  void take(Evaluator &E, Substitution Place, Expr Owner, Expr Part, const Index &Mask) const {
+    const Term *Key = Rewriter(Place)(S.keys());
+    const Term *Own = apply(Fn::Le, {literal(DType::i64, 0), Key});
+    if (Owners != 1) {
+      const Term *Low = apply(Fn::And, {Key, position(DType::i64, Owners - 1)});
+      Own = apply(Fn::And, {Own, apply(Fn::Eq, {Low, position(DType::i64, Owner)})});
+    }
+    E.block("if (" + E.value(Own) + ")", [&] {
+      const Term *Value = Rewriter(Place, Mask)(S.values());
+      if (S.Key.atom())
+        Place.set(S.Key, lookupVariable(Key, S.places()));
+      Expr At = Part * PartSize + Place(S.At);
+      State Sum = Accumulator(S.How, To->Type).combine({load(To, At, Mask)}, {Value});
+      E.store(Store{To, At, Sum[0], Mask});
+    });
+  }
+
+  void emit(Evaluator &E, Expr Unit) const {
+    Shape Sizes{Parts, Owners, Rows.count()};
+    Index At = unflatten(Unit, Sizes);
+    Expr Part = E.define("part", At[0], Parts), Owner = E.define("owner", At[1], Owners);
+    Expr Step = E.define("row", At[2], Rows.count()), Count = S.Updates.rowLength();
+    auto Take = [&](Expr Update) {
+      Substitution Place(Rows.Axes, Rows.at(Step));
+      Place.set(flatIndexOf(S.Updates.Along), Update);
+      take(E, Place, Owner, Part, {Rows.laneGuard(Step, laneVariable(Rows.Lanes))});
+    };
+    // A core reads a run of updates, and work-items side by side read neighbouring ones.
+    if (Expr Share = Expr::alias("share", ceilDiv(Count, Parts)); E.Target.serial() && Parts != 1)
+      E.loop("update", Part * Share, min((Part + 1) * Share, Count), 1, Count, Take);
+    else
+      E.loop("update", Part, Count, Parts, Count, Take);
+  }
+};
+
+void addUpdates(const Planner &P, ScatterKernel K) {
+  K.Rows = {K.S.Updates.Rows};
+  if (Expr Last = K.Rows.Axes.empty() ? 0 : K.Rows.Axes.back();
+      Last.atom() && strideOf(K.S.At, Last) == Expr(1) && !K.S.keys()->uses(Last)) {
+    K.Rows.Lanes = lanesFor(P.Target, load(K.To, K.S.At), Last);
+    K.Rows.Whole = mod(K.Rows.innerExtent(), K.Rows.Lanes) == 0;
+  }
+  Expr Units = Expr::alias("units", K.Parts * K.Rows.count());
+  if (!P.Target.serial())
+    K.Owners =
+        powerOfTwoFor(min(floorDiv(WantedWorkItems, max(Units, 1)), K.S.places()), MostOwners);
+  Expr Elements = ceilDiv(K.S.Updates.rowLength(), K.Parts) * K.Rows.Lanes;
+  P.add(stageOfUnits(P.Target, fmt::format("scatter, {} lanes", K.Rows.Lanes), Units * K.Owners,
+                     Elements, [K](Evaluator &E, Expr Unit) { K.emit(E, Unit); }));
+}
+
+void planCopies(Planner P, const Nest &Base, const Scattering &S, Expr Parts) {
+  Store Result = Base.Stores[0];
+  DType Type = Result.To->Type;
+  Accumulator Of(S.How, Type);
+  Expr Size = Base.rowCount(), Part = Expr::variable("s", Parts);
+  Expr Each = Expr::variable("p", Parts * Size);
+  const Buffer *Copies = P.temporary("copies", Type, Parts * Size);
+  P.GeneralOnly = true;
+  planPointwise(P, {{Each}, {}, {{Copies, Each, Of.identity()[0]}}});
+  addUpdates(P, {S, Copies, Parts, Size});
+  const Term *Total = make({.K = Term::Reduce,
+                            .Type = Type,
+                            .Operands = {load(Copies, Part * Size + Result.At)},
+                            .At = Result.At,
+                            .Over = {Part},
+                            .How = S.How});
+  Result.Value = Of.combine({Result.Value}, {field(Total, 0, Type)})[0];
+  planRows(P, {Base.Rows, {Part}, {Result}});
+}
+
+} // namespace
+
+void planScatter(Planner P, const Nest &Base, const Scattering &S) {
+  Expr Count = S.Updates.rowLength(), Length = max(S.places(), ShortestPart);
+  if (std::optional<Planner> Many = P.option({Count - 2 * Length}))
+    planCopies(*Many, Base, S, Expr::alias("parts", max(floorDiv(Count, Length), 1)));
+  if (P.done())
+    return;
+  planPointwise(P, Base);
+  addUpdates(P, {S, Base.Stores[0].To, 1, 0});
+}
+
+} // namespace clinker

@@ -1,0 +1,51 @@
+"""scatter_add, assignment through index tensors, and the gradient of an embedding."""
+
+from data import integers
+from harness import case
+
+SMALL = integers(-3, 4)
+
+# From no updates to enough for several copies of the target.
+case(
+    "scatter_histogram",
+    "x: f32[T], k: i32[U], v: f32[U]",
+    "scatter_add(x, 0, k % T - T * (k & 1), v)  =>  scatter_add(x, 0, k % T, v)",
+    runtime=[(3, 0), (1, 1), (700, 900), (5, 20011)],
+    x=SMALL,
+    k=integers(0, 1000),
+    v=SMALL,
+)
+
+case(
+    "scatter_embedding",
+    "w: f32[300, D], k: i64[U], g: f32[U, D]",
+    "grad(sum(embedding(k, w) * g), w)  =>  scatter_add(0 * w, 0, broadcast_to(k[:, none], g.shape), g)",
+    runtime=[(37, 100), (3, 1500)],
+    fixed=[(64, 100)],
+    k=integers(0, 300),
+    g=SMALL,
+)
+
+case(
+    "scatter_forms",
+    "x: f16[4, 5, 3], v: f16[6, 3], i: i32[6], j: u8[2, 5, 2]",
+    """
+    scatter_add(astype(x, i32), 2, j, 1)
+    rows = x  =>  pass
+    rows[1:, i] = v  =>  pass
+    rows  =>  assigned(x, (slice(1, none), i), v)
+    apart = x  =>  pass
+    apart[i, ::2, i % 3] = v  =>  pass
+    apart  =>  assigned(x, (i, slice(none, none, 2), i % 3), v)
+    one = x  =>  pass
+    one[i[0]] = 7  =>  pass
+    one  =>  assigned(x, i[0], 7)
+    grad(sum(rows * x), v)  =>  x[1:, i].sum(0) * array([0, 1, 0, 1, 1, 1])[:, none]
+    """,
+    x=SMALL,
+    i=[1, -1, 2, -3, 1, 0],
+    j=integers(0, 3),
+)
+
+case("scatter_out_of_range", "x: f32[4], k: i64[3]", "scatter_add(x, 0, k, 1)", k=[0, 4, 1], error="out of range")
+case("assign_out_of_range", "x: f32[4], k: i64[3]", "x[k] = 1\nx", k=[0, -5, 1], error="out of range")
