@@ -92,11 +92,14 @@ void GraphState::finish() {
     return;
 
   // A parameter's type may have read a variable, but the caller's inputs must come first.
-  auto IsGiven = [&](const Node *N) { return N->Kind == Op::Input && !Parts.contains(N); };
-  std::ranges::stable_partition(G.Nodes, IsGiven, [](const auto &N) { return N.get(); });
+  auto Rank = [&](const auto &N) {
+    return std::pair(N->Kind != Op::Input || Parts.contains(&*N), N->Id);
+  };
+  std::ranges::sort(G.Inputs, {}, Rank);
+  std::ranges::sort(G.Nodes, {}, Rank);
   for (auto [Id, N] : llvm::enumerate(G.Nodes))
     N->Id = Id;
-  for (const Node *Input : std::ranges::stable_partition(G.Inputs, IsGiven))
+  for (const Node *Input : llvm::ArrayRef(G.Inputs).take_back(Parts.size()))
     G.StateInputs.push_back(Parts[Input]);
 }
 

@@ -1,0 +1,5 @@
+find_package(ZLIB REQUIRED)
+add_library(dataset STATIC dataset.cpp)
+target_include_directories(dataset PUBLIC .)
+target_compile_features(dataset PUBLIC cxx_std_20)
+target_link_libraries(dataset PRIVATE ZLIB::ZLIB)
