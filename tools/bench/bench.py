@@ -93,7 +93,9 @@ def plot_command(args: argparse.Namespace) -> bool:
 def shared_options() -> tuple[argparse.ArgumentParser, ...]:
     choosing, compiling, measuring = (argparse.ArgumentParser(add_help=False) for _ in range(3))
     add = choosing.add_argument
-    add("-w", "--workloads", nargs="+", metavar="NAME", help="workloads, or fusion, contraction, small, sweep")
+    add(
+        "-w", "--workloads", nargs="+", metavar="NAME", help="workloads, or fusion, contraction, small, training, sweep"
+    )
     add("--sizes", nargs="+", choices=["fixed", "runtime"], help="fix the sizes by -D, or leave them to run time")
     add("--offsets", nargs="+", type=int, metavar="N", help="add this to every size, such as 0 1 -1")
     add = compiling.add_argument

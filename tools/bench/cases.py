@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from workloads import WORKLOADS, Spec, Workload
 
 BEST_TARGET = {"gpu": "nvidia", "cpu": "cpu"}
-DEFAULT_GROUPS = ["fusion", "contraction", "small"]
+DEFAULT_GROUPS = ["fusion", "contraction", "small", "training"]
 
 # Powers of two and primes in turn, close together where one schedule gives way to the next.
 SWEEP_LENGTHS = (

@@ -23,8 +23,8 @@ class Goal:
     """A bound on a measure of some workloads.
 
     A measure is a speed relative to the "floor", to the best "opencl" or "native" peer, or to Clinker's
-    "own" on its best target at the workload's own fixed sizes; or it is the number of "launches", which
-    is bounded from above.
+    "own" on its best target at the workload's own fixed sizes, or to the same step derived by "hand". Or it
+    is PyTorch's peak device "memory" over Clinker's, or the number of "launches", which is bounded from above.
     """
 
     machine: str
@@ -71,6 +71,10 @@ GOALS = [
     Goal("gpu", "one_launch", "native", 1.5, mean=True),
     Goal("gpu", "mlp_train_step", "launches", 5),
     Goal("gpu", "mlp_train_step", "native", 1.3),
+    Goal("gpu", "mlp_train_step_grad", "hand", 1),
+    Goal("gpu", "classifier_adam_step", "opencl", 3),
+    Goal("gpu", "classifier_adam_step", "native", 1),
+    Goal("gpu", "classifier_adam_step", "memory", 1),
     Goal("cpu", "contraction", "native", 1, mean=True),
     Goal("cpu", "sgemm", "native", 0.9),
     *(

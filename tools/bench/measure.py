@@ -20,10 +20,12 @@ from pathlib import Path
 
 import numpy as np
 from cases import Case, Variant
-from peers import CLBLAST_WORKLOADS, SEARCHING_PEERS, release_device_memory
+from peers import SEARCHING_PEERS, can_run, release_device_memory
 from reference import Reference
 from report import Report
+from training import CHECKED_STEP
 from worker import Worker
+from workloads import STATEFUL
 
 BATCH = 25  # cases whose inputs and references exist at once: up to 12 GB of each
 SCRATCH_BYTES = 32 << 30  # a batch's inputs, and the outputs being checked
@@ -102,8 +104,9 @@ class Bench:
 
     def check_clinker(self, module: Path, variant: Variant, reference: Reference) -> dict:
         output = reference.folder / f"{variant.label.replace('/', '-')}.npz"
+        steps = ["--steps", str(CHECKED_STEP)] if reference.case.name == STATEFUL else []
         try:
-            self.runner("run", module, variant, reference, "-o", str(output))
+            self.runner("run", module, variant, reference, "-o", str(output), *steps)
             with np.load(output) as arrays:
                 return reference.judge(list(arrays.values()))
         except (RuntimeError, ValueError) as error:
@@ -159,7 +162,7 @@ class Bench:
             peers = {
                 peer: self.time_peer(peer, worker, reference)
                 for peer, worker in workers.items()
-                if peer != "clblast" or case.name in CLBLAST_WORKLOADS
+                if can_run(peer, case.name)
             }
             clinker = []
             for variant, check in checks.items():

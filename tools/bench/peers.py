@@ -25,7 +25,8 @@ from typing import Any
 
 import numpy as np
 import opencl
-from workloads import WORKLOADS, Array, Ops
+from training import checked_loss, tinygrad_step, torch_step
+from workloads import STATEFUL, WORKLOADS, Array, Ops
 
 UNARY = ("abs", "sin", "cos", "exp", "log", "sqrt", "tanh")
 CLBLAST_WORKLOADS = ("gemv", "sgemm")
@@ -36,6 +37,7 @@ class Prepared:
     launch: Callable[[], Any]
     wait: Callable[[Any], Any]  # takes what launch returned
     download: Callable[[Any], list[np.ndarray]]  # likewise
+    device_bytes: int | None = None  # the most that its tensors take at once in a warm call
 
 
 def as_tuple(value: object) -> tuple:
@@ -59,6 +61,27 @@ def torch_ops() -> Ops:
     )
 
 
+def prepare_torch_training(step: Callable[[], Array], gpu: bool) -> Prepared:
+    import torch
+
+    if not gpu:
+        loss = checked_loss(step).numpy()
+        return Prepared(step, lambda _: None, lambda _: [loss])
+    torch.cuda.synchronize()
+    stream = torch.cuda.Stream()  # a backward pass cannot be captured once it has run on the default stream
+    with torch.cuda.stream(stream):
+        loss = checked_loss(step).cpu().numpy()
+        torch.cuda.reset_peak_memory_stats()  # leaves out the searches of the first calls
+        step()
+    torch.cuda.synchronize()
+    peak = torch.cuda.max_memory_allocated()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph, stream=stream):
+        step()
+    graph.keep_alive = step
+    return Prepared(graph.replay, lambda _: torch.cuda.synchronize(), lambda _: [loss], peak)
+
+
 def prepare_torch(body: Callable, arrays: list, gpu: bool, mode: str | None = None) -> Prepared:
     import torch
 
@@ -66,6 +89,8 @@ def prepare_torch(body: Callable, arrays: list, gpu: bool, mode: str | None = No
     torch.backends.cudnn.benchmark = True
     ops = torch_ops()
     args = [torch.from_numpy(a).to("cuda" if gpu else "cpu") for a in arrays]
+    if body.__name__ == STATEFUL:
+        return prepare_torch_training(torch_step(args[0], args[1], mode), gpu)
 
     def run(*xs: Array) -> list[Array]:
         return [out.contiguous() for out in as_tuple(body(ops, *xs))]
@@ -141,6 +166,10 @@ def prepare_tinygrad(body: Callable, arrays: list, gpu: bool) -> Prepared:
         conv3x3=lambda x, w: x.conv2d(w, padding=1),
     )
     args = [Tensor(a).realize() for a in arrays]
+    if body.__name__ == STATEFUL:
+        step = tinygrad_step(*args)
+        loss = checked_loss(step).numpy()
+        return Prepared(step, lambda _: device.synchronize(), lambda _: [loss])
 
     @TinyJit
     def run(*xs: Array) -> list[Array]:
@@ -197,6 +226,12 @@ PEERS = {
 SEARCHING_PEERS = ("beam", "autotune")
 
 
+def can_run(peer: str, workload: str) -> bool:
+    if peer == "clblast":
+        return workload in CLBLAST_WORKLOADS
+    return peer != "xla" or workload != STATEFUL
+
+
 def median_us(launch: Callable, wait: Callable, calls: int, batches: int) -> float:
     times = []
     for _ in range(batches):
@@ -243,7 +278,7 @@ def measure(peer: Peer, gpu: bool, request: dict) -> dict:
     for position, array in enumerate(prepared.download(prepared.launch())):
         outputs.append(f"{request['outputs']}{position}.npy")
         np.save(outputs[-1], array)
-    return {**times, "ready_s": ready_s, "outputs": outputs}
+    return {**times, "ready_s": ready_s, "device_bytes": prepared.device_bytes, "outputs": outputs}
 
 
 def reuse_freed_memory() -> None:

@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from cases import Case
 from peers import as_tuple, torch_ops
-from workloads import Spec
+from training import checked_loss, torch_step
+from workloads import STATEFUL, Spec
 
 # Bounds on |result - reference| / (|reference| + the reference's root mean square), for each element.
 FUSED_F32_TOLERANCE = 2e-5
@@ -22,6 +23,8 @@ def make_input(spec: Spec, generator: torch.Generator) -> torch.Tensor:
     options = {"generator": generator, "device": generator.device}
     if dtype == "uint8":
         return torch.randint(0, 256, shape, dtype=torch.uint8, **options)
+    if dtype == "classes":
+        return torch.randint(0, 10, shape, dtype=torch.int32, **options)
     if dtype == "positive":
         return torch.rand(shape, **options) + 0.5
     return torch.randn(shape, **options).to(getattr(torch, dtype))
@@ -59,6 +62,8 @@ class Reference:
         if self.case.name == "nearest_l1":
             self.distances = torch.cdist(inputs[0][:, 0], inputs[1][0], p=1)
             return (self.distances.amin(1),)
+        if self.case.name == STATEFUL:
+            return (checked_loss(torch_step(*inputs)),)
         ops = torch_ops()
         ops.to_f32 = torch.Tensor.double
         return as_tuple(self.case.workload.body(ops, *inputs))

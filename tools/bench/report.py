@@ -10,6 +10,7 @@ from statistics import geometric_mean
 from cases import BEST_TARGET, Case, Variant
 from goals import GOALS, SETS, Goal
 from peers import PEERS
+from workloads import HAND_DERIVED, STATEFUL
 
 RATIOS = ("floor", "opencl", "native")
 
@@ -43,7 +44,8 @@ def describe_peer(name: str, result: dict) -> str:
     if "failure" in result:
         return f"{name} failed ({result['failure'][:80]})"
     note = "*" if result.get("recorded") else "" if result["right"] else f" (error {result['error']:.0e})"
-    return f"{name} {result['stream_us']:.0f}{note}"
+    memory = f" in {result['device_bytes'] / 1e6:.1f} MB" if result.get("device_bytes") else ""
+    return f"{name} {result['stream_us']:.0f}{note}{memory}"
 
 
 class Report:
@@ -83,6 +85,8 @@ class Report:
         peer_text = ", ".join(describe_peer(*peer) for peer in peers.items())
         for result in clinker:
             self.add_row(case, result, bounds, peer_text)
+            if case.name == STATEFUL and self.rows[-1].good:
+                self.add_memory(result["device_bytes"], peers.values())
             peer_text = ""
         self.data["peer_us"][case.label] = {
             name: peer["stream_us"] for name, peer in measured.items() if "stream_us" in peer
@@ -108,6 +112,11 @@ class Report:
         for launch in result.get("profile", []):
             print(f"{'':50} {launch['us']:9.1f}  {launch['kernel']}")
 
+    def add_memory(self, own_bytes: int, peers: Iterable[dict]) -> None:
+        print(f"{'':50} {own_bytes / 1e6:9.1f}  MB of device memory")
+        if peer_bytes := [peer["device_bytes"] for peer in peers if peer.get("device_bytes")]:
+            self.rows[-1].measures["memory"] = min(peer_bytes) / own_bytes
+
     def select(self, variant: Variant, names: Iterable[str], offset: int) -> list[Row]:
         return [
             row for row in self.rows if (row.variant, row.case.offset) == (variant, offset) and row.case.name in names
@@ -121,6 +130,13 @@ class Report:
             if row.good and len(own) == 1 and own[0].good:
                 work = math.prod(row.case.sizes) / math.prod(own[0].case.sizes)
                 row.measures["own"] = own[0].time_us / row.time_us * (1 if row.case.workload.group == "small" else work)
+
+    def compare_with_hand(self) -> None:
+        for row in self.rows:
+            if row.good and row.case.name in HAND_DERIVED:
+                for hand in self.select(row.variant, [HAND_DERIVED[row.case.name]], row.case.offset):
+                    if hand.good:
+                        row.measures["hand"] = hand.time_us / row.time_us
 
     def print_means(self) -> None:
         print("\nGeometric means")
@@ -170,6 +186,7 @@ class Report:
     def finish(self) -> bool:
         """Says whether every result of Clinker's was right."""
         self.compare_with_own()
+        self.compare_with_hand()
         self.print_means()
         self.print_goals()
         self.save()

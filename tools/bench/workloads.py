@@ -7,7 +7,7 @@ as the parameters of `inputs` are, in capitals.
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import SimpleNamespace
 from typing import Any
 
@@ -214,6 +214,25 @@ def mlp_train_step(ops: Ops, x: Array, y: Array, w1: Array, b1: Array, w2: Array
     e1 = (e2 @ ops.permute(w2, (1, 0))) * (1.0 - h * h)
     g1, g2 = ops.permute(x, (1, 0)) @ e1, ops.permute(h, (1, 0)) @ e2
     return w1 - 0.003 * g1, b1 - 0.1 * ops.sum(e1, (0,)), w2 - 0.1 * g2, b2 - 0.1 * ops.sum(e2, (0,))
+
+
+# Training: Clinker derives the backward pass.
+
+WEIGHT_SHAPES = (16, 1, 3, 3), (32, 16, 3, 3), (128, 32 * 7 * 7), (10, 128)
+HAND_DERIVED = {"mlp_train_step_grad": "mlp_train_step"}
+STATEFUL = "classifier_adam_step"
+
+WORKLOADS["mlp_train_step_grad"] = replace(WORKLOADS["mlp_train_step"], group="training")
+
+
+@workload("training", lambda n: [f32(n, 1, 28, 28), ("classes", (n,))], (128,), (128,))
+def classifier_adam_step(ops: Ops, x: Array, label: Array) -> Results:
+    """The loss of examples/fashion_mnist. training.py has its operators, and the rest of the step."""
+    weights, biases = ops.parameters[:4], ops.parameters[4:]
+    for layer in range(2):
+        x = ops.pool(ops.conv3x3(x, weights[layer], biases[layer]).relu())
+    hidden = ops.linear(x.flatten(1), weights[2], biases[2]).relu()
+    return ops.cross_entropy(ops.linear(hidden, weights[3], biases[3]), label)
 
 
 # The sweep: M rows of length N, lying along either axis. cases.py varies N at a constant M * N.
