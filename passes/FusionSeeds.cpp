@@ -93,7 +93,11 @@ private:
     double Repeats = Evaluations - countOf(N);
     const Chain &C = Chains[N.Id];
     // Each use of a Place has both of its sides, so a chain of them with several uses would double.
-    if (N.Kind == Op::Place && All.size() > 1 && C.Operations > MostRepeatedOperations / 4)
+    // Windows among zeros have one side, and are far larger than what they read.
+    bool Windows =
+        N.Kind == Op::Place && isFree(*N.Operands[1]) && N.Type.rank() > N.Operands[0]->Type.rank();
+    if (N.Kind == Op::Place && !Windows && All.size() > 1 &&
+        C.Operations > MostRepeatedOperations / 4)
       return true;
     if (Repeats <= 0 || onlyMovesData(N))
       return false;

@@ -7,6 +7,7 @@
 #include "compiler/frontend/Modules.h"
 #include "compiler/frontend/Tensors.h"
 #include "compiler/ir/Adjoint.h"
+#include "compiler/ir/MapInverse.h"
 #include "compiler/ir/Printer.h"
 #include "compiler/ir/Scatter.h"
 
@@ -89,15 +90,19 @@ private:
     return llvm::Error::success();
   }
 
-  /// A pad that nothing but its elements matter of, so that a window may read straight through it.
-  bool isPlainPad(const Node *N) const {
-    if (N->Kind != Op::Place || wants(N->Operands[1]) || By.contains(N))
+  /// Makes a map into a pad one into what is padded, so that a window's gradient is not computed
+  /// for the padding only to be cut off.
+  bool readThroughPad(IndexMap &Map, const Shape &Sizes, const Node *Pad) const {
+    if (Pad->Kind != Op::Place || wants(Pad->Operands[1]) || By.contains(Pad) ||
+        !Map.Lookups.empty())
       return false;
-    const Index &At = N->get<IndexMap>().Results;
-    return At.size() == N->Type.rank() &&
-           llvm::all_of(llvm::zip_equal(At, axesOf(N->shape())), [](const auto &Pair) {
-             return (std::get<0>(Pair) - std::get<1>(Pair)).variables().empty();
-           });
+    Substitution Read(axesOf(Pad->shape()), Map.Results);
+    IndexMap Whole{Read(Pad->get<IndexMap>().Results), Map.Guards};
+    Whole.Guards.append(Read(Pad->get<IndexMap>().Guards));
+    if (!invert(Whole, Sizes, Pad->Operands[0]->shape()).Solved)
+      return false;
+    Map = std::move(Whole);
+    return true;
   }
 
   void throughMap(const Node *N, Node *Gradient) {
@@ -108,11 +113,8 @@ private:
            C.place(C.splat(N->Type, 0), Gradient, {axesOf(N->shape()), Map.Guards}));
     if (!wants(X))
       return;
-    for (; Map.Lookups.empty() && isPlainPad(X); X = X->Operands[0]) {
-      Substitution Read(axesOf(X->shape()), Map.Results);
-      Map.Results = Read(X->get<IndexMap>().Results);
-      Map.Guards.append(Read(X->get<IndexMap>().Guards));
-    }
+    while (readThroughPad(Map, N->shape(), X))
+      X = X->Operands[0];
     give(X, adjointOfMap(C, Gradient, X->shape(), Map,
                          llvm::ArrayRef(N->Operands).take_back(Map.Lookups.size())));
   }
@@ -161,7 +163,7 @@ private:
     CLINKER_TRY(Value Returned, C.Call(*Own.Rule, std::move(Given)));
     Arguments Parts = Returned.is<ListRef>() ? Returned.items() : Arguments(Returned);
     if (Parts.size() != Own.Inputs.size() || Returned.is<None>())
-      return C.fail("'{}' must return {} gradients, one for each input, not {}",
+      return C.fail("'{}' must return a gradient for each input, {} in all, not {}",
                     {Own.Rule->Name, Own.Inputs.size(), Returned.describe()});
     for (auto [X, Part] : llvm::zip_equal(Own.Inputs, Parts)) {
       if (!wants(X) || Part.is<None>())

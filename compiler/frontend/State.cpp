@@ -117,7 +117,8 @@ llvm::Error write(Context &C, Variable &Target, const Value &New) {
   CLINKER_CHECK(C.require(sameShape(X->shape(), Type.Sizes),
                           "the variable '{}' is {} but is given {}",
                           {Target.name(), Target.Given, X}));
-  Target.Current = C.broadcast(X, Type.Sizes);
+  // A node of its own, so that a gradient by the variable counts no other use of the value.
+  Target.Current = C.add({Op::View, Type, {X}, IndexMap{axesOf(Type.Sizes)}});
   return llvm::Error::success();
 }
 

@@ -32,14 +32,18 @@ struct Reading {
     return llvm::all_of(Guard.variables(), [&](const Atom *V) { return anyHas(At, Expr::of(V)); });
   }
 
+  /// The guards are applied before any broadcast, so that fusion sees how often an element is read.
   Node *over(Builder &B, const Index &Variables) const {
-    Shape Sizes = sizesOf(Variables);
-    Substitution Renamed(Variables, axesOf(Sizes));
+    Index Used = Variables;
+    llvm::erase_if(Used, [&](Expr V) { return !anyHas(At, V) && !anyHas(Guards, V); });
+    Shape Small = sizesOf(Used), Sizes = sizesOf(Variables);
+    Substitution Renamed(Used, axesOf(Small));
     IndexMap Map{Renamed(At)};
     for (Expr Guard : Renamed(Guards))
       if (!llvm::is_contained(Map.Guards, Guard))
         Map.Guards.push_back(Guard);
-    return B.place(Of, B.splat({Of->dtype(), Sizes}, 0), std::move(Map));
+    Node *Placed = B.place(Of, B.splat({Of->dtype(), Small}, 0), std::move(Map));
+    return B.view(Placed, Sizes, {Substitution(Variables, axesOf(Sizes))(Used)});
   }
 };
 
@@ -90,7 +94,7 @@ Index orderOfVariables(const MapInverse &Inverse) {
 Node *gatherReaders(Builder &B, Node *Gradient, const Shape &Source, const IndexMap &Map) {
   MapInverse Inverse = invert(Map, Gradient->shape(), Source);
   // A condition on the source's element alone is tested once, outside the sum.
-  IndexMap Outer{Inverse.KeptValues};
+  IndexMap Outer{Inverse.KeptValues, Inverse.Reached};
   for (Expr Condition : std::exchange(Inverse.Conditions, {}))
     if (llvm::any_of(Inverse.Summed, [&](Expr Variable) { return Condition.uses(Variable); }))
       Inverse.Conditions.push_back(Condition);
@@ -116,7 +120,8 @@ llvm::SmallVector<unsigned, 4> scatteredAxes(const IndexMap &Map, const Shape &S
   llvm::SmallVector<unsigned, 4> Axes;
   for (auto [Axis, Result, Size] : llvm::enumerate(Map.Results, Source))
     if (Size != 1 && Result != 0 &&
-        (llvm::is_contained(Map.Lookups, Result) || !invert({{Result}}, Sizes, {Size}).Solved))
+        (llvm::is_contained(Map.Lookups, Result) ||
+         !invert({{Result}, Map.Guards}, Sizes, {Size}).Solved))
       Axes.push_back(Axis);
   return Axes;
 }

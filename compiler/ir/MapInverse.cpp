@@ -2,6 +2,8 @@
 
 #include "llvm/ADT/STLExtras.h"
 
+#include <numeric>
+
 namespace clinker {
 namespace {
 
@@ -16,6 +18,14 @@ double likelyExtent(Expr Variable) {
 Expr partsOf(Expr Count, Expr Length) {
   auto [Whole, Left] = divideTerms(Count, Length);
   return Left == 0 ? Whole : ceilDiv(Count, Length);
+}
+
+/// The expression takes only every so-manyth value.
+int64_t commonStep(Expr E) {
+  int64_t Step = 0;
+  for (const Monomial &M : (E - E.constantTerm()).terms())
+    Step = std::gcd(Step, M.Coefficient);
+  return Step;
 }
 
 /// An expression as Sign * Stride * Variable + Rest.
@@ -33,17 +43,36 @@ public:
   }
 
   MapInverse run(const Shape &Source) {
-    for (auto [Result, Position, Size] : llvm::zip_equal(Results, axesOf(Source), Source)) {
-      for (const Monomial &M : Result.terms())
-        for (const Atom *A : M.Factors)
-          removeQuotient(*A, Result);
-      if (!solveByPhase(Result, Position, Size))
-        solve(Result, keep(Position, Size));
-    }
+    for (auto [Result, Position, Size] : llvm::zip_equal(Results, axesOf(Source), Source))
+      solveAxis(Result, Position, Size);
     return std::move(Found);
   }
 
 private:
+  /// `Result` is one of `Results`, and so follows each replacement.
+  void solveAxis(Expr &Result, Expr Position, Expr Size) {
+    int64_t Offset = Result.constantTerm();
+    if (const Atom *A = (Result - Offset).atom(); A && isExactQuotient(*A))
+      return solve(A->A, (keep(Position, Size) - Offset) * A->B);
+    for (const Monomial &M : Result.terms())
+      for (const Atom *A : M.Factors)
+        removeQuotient(*A, Result);
+    if (int64_t Step = commonStep(Result); Step > 1) {
+      Expr Phase = mod(Result.constantTerm(), Step);
+      Found.Reached.push_back(-mod(Position - Phase, Step));
+      Result = floorDiv(Result, Step);
+      Position = floorDiv(Position, Step);
+      Size = partsOf(Size, Step);
+    }
+    if (!solveByPhase(Result, Position, Size))
+      solve(Result, keep(Position, Size));
+  }
+
+  /// A strided update reads its source only where the division leaves nothing over.
+  bool isExactQuotient(const Atom &A) const {
+    return A.K == Atom::Quotient && llvm::is_contained(Found.Conditions, -mod(A.A, A.B));
+  }
+
   Expr fresh(Expr Extent) { return Expr::variable("u" + std::to_string(Made++), Extent); }
 
   Expr summed(Expr Extent) {
@@ -99,8 +128,7 @@ private:
     auto Forms = linearForms(A.A);
     if (Forms.empty() || Forms[0].Stride != 1)
       return;
-    bool Exact = llvm::is_contained(Found.Conditions, -mod(A.A, A.B));
-    split(Forms[0], A.B, Exact ? 0 : summed(A.B));
+    split(Forms[0], A.B, isExactQuotient(A) ? 0 : summed(A.B));
   }
 
   /// For stride * place + offset, a position modulo the stride says which offsets can reach it. So

@@ -9,6 +9,8 @@ namespace clinker {
 struct MapInverse {
   /// Variables that pick an element of the source, and their values over the source's axes.
   Index Kept, KeptValues;
+  /// Over the source's axes: where one is negative, the element has no reader.
+  Index Reached;
   /// Variables that run over the readers of that element.
   Index Summed;
   /// The reader's index, over both. It counts where it is in range and all conditions are >= 0.

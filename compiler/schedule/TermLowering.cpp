@@ -45,6 +45,20 @@ const Term *TermLowering::at(const Node *N, const Index &At) {
   return Known;
 }
 
+static bool divides(Expr E) {
+  return llvm::any_of(E.terms(), [](const Monomial &M) {
+    return llvm::any_of(M.Factors, [](const Atom *A) { return A->K == Atom::Quotient; });
+  });
+}
+
+/// The points of the axes that it uses. A place among windows has far more than any index needs.
+static Expr pointsOf(Expr E) {
+  Expr Points = 1;
+  for (const Atom *Axis : E.variables())
+    Points = Points * Axis->A;
+  return Points;
+}
+
 const Term *TermLowering::viewed(const Node *N, const Index &At) {
   IndexMap Map = mapOf(*N);
   const Node *X = N->Operands[0];
@@ -57,18 +71,17 @@ const Term *TermLowering::viewed(const Node *N, const Index &At) {
     else
       Unused.push_back(Value);
   }
-  for (Expr Result : Map.Results)
-    if (llvm::any_of(Result.terms(), [](const Monomial &M) {
-          return llvm::any_of(M.Factors, [](const Atom *A) { return A->K == Atom::Quotient; });
-        }))
-      Reach.push_back(N->Type.count());
+  if (N->Kind == Op::Place)
+    for (Expr E : llvm::concat<Expr>(Map.Results, Map.Guards))
+      Reach.push_back(pointsOf(E));
+  else if (llvm::any_of(Map.Results, divides))
+    Reach.push_back(N->Type.count());
   const Term *Value = at(X, Place(Map.Results));
   // An index into an axis of size 1 moves nothing, but may still be out of range.
   for (const Term *Checked : Unused)
     Value = apply(Fn::Select, {apply(Fn::Eq, {Checked, Checked}), Value, Value});
   if (N->Kind != Op::Place)
     return Value;
-  Reach.push_back(N->Type.count());
   return guarded(Place(Map.Guards), Value, at(N->Operands[1], At));
 }
 

@@ -27,7 +27,9 @@ def differentiated(name, inputs, expressions, second_order="", **options):
                     lines.append(f"{first}  =>  slope({function}, {x})  # atol={SLOPE_ERROR}")
                 else:
                     lines.append(f"first = {first}  =>  pass")
-                    lines.append(f"grad({probe('first')}, {x})  =>  curvature({function}, {x})  # atol={CURVATURE_ERROR}")
+                    lines.append(
+                        f"grad({probe('first')}, {x})  =>  curvature({function}, {x})  # atol={CURVATURE_ERROR}"
+                    )
     case(f"gradient_{name}", inputs, lines, **options)
 
 
@@ -109,6 +111,7 @@ differentiated(
     conv2d(x[:, :2], w, padding=1)
     conv2d(x, w, stride=[2, 3], padding=[1, 0], groups=2)
     conv2d(x[:, :2], w, stride=[2, 1], padding=2, dilation=[2, 3])
+    conv2d(x[:, :2], w, stride=2, padding=1, dilation=2)
     conv_transpose2d(x, w, stride=2, padding=1)
     max_pool2d(x, 2)
     max_pool2d(x, 3, 2, 1) + avg_pool2d(x, 3, 2, 1)
@@ -144,11 +147,13 @@ case(
     g=integers(-3, 4),
 )
 
+# The slope of tanh is 1 - y * y, where a driver's y may be 5 units in the last place below 1.
 case(
     "gradient_at_extremes",
     "x: f32[8], p: f32[2, 4], t: i64[2], ties: f32[1, 1, 2, 2]",
     """
-    grad(sum(tanh(x) + sigmoid(x)), x)  =>  sigmoid(x) * sigmoid(-x) + cosh(x) ** -2  # atol=1e-10
+    grad(sum(sigmoid(x)), x)  =>  sigmoid(x) * sigmoid(-x)
+    grad(sum(tanh(x)), x)  =>  cosh(x) ** -2  # atol=6e-7
     grad(sum(gelu(x)), x)  =>  (x > 0) * 1.0
     grad(sum(gelu(x, approximate="tanh")), x)  =>  (x > 0) * 1.0
     grad(sum(silu(x)), x)  =>  sigmoid(x) + x * sigmoid(x) * sigmoid(-x)
