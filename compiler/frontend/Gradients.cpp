@@ -123,11 +123,10 @@ private:
     Node *Updates = N->Operands[1];
     const auto &Axes = N->get<Reduction>().Axes;
     give(N->Operands[0], Gradient);
-    Expr Key = Expr::variable("key", product(partSizes(N->shape(), Axes).first));
+
     Index Row = axesOf(Updates->shape());
     Row.pop_back();
-    give(Updates, gatherOr(C, Gradient, N->Operands[2], Key, keyedIndex(N->shape(), Axes, Key, Row),
-                           C.splat(Updates->Type, 0)));
+    give(Updates, gatherOr(C, Gradient, Axes, N->Operands[2], Row, C.splat(Updates->Type, 0)));
   }
 
   void throughSum(const Node *N, Node *Gradient) {

@@ -229,11 +229,9 @@ llvm::Expected<Value> writeThroughLookups(Context &C, Node *X, const Picks &All,
   Shape Flat = plainShape(All);
   Flat.insert(Flat.begin() + Place, product(Looked));
   Part = C.reshape(Part, Flat);
-  Expr Writer = Expr::variable("writer", product(Looked));
-  From.insert(From.begin() + Place, Writer);
   CLINKER_TRY(Value Old, readTensor(C, X, Whole));
   Node *Writers = C.view(lastWriters(C, All, Looked), Sizes, {Picked});
-  return writeTensor(C, X, Whole, gatherOr(C, Part, Writers, Writer, From, Old.tensor()));
+  return writeTensor(C, X, Whole, gatherOr(C, Part, unsigned(Place), Writers, From, Old.tensor()));
 }
 
 /// The fixed position or range that a subscript picks from a list or a string.

@@ -132,7 +132,7 @@ Node *keysOf(Builder &B, const Shape &Sizes, const Shape &Source, const IndexMap
   TensorType Type{DType::i64, Sizes};
   Node *Keys = nullptr;
   for (unsigned Axis : Axes) {
-    // The front end gives each index tensor an axis of the source to itself.
+    // Until views are folded, each index tensor has an axis of the source to itself.
     const Expr *Lookup = llvm::find(Map.Lookups, Map.Results[Axis]);
     Node *Positions = Lookup == Map.Lookups.end() ? B.index(Type, Map.Results[Axis])
                                                   : Indices[Lookup - Map.Lookups.begin()];

@@ -45,11 +45,27 @@ Node *scatter(Builder &B, Node *Base, Node *Updates, Node *Keys, const Reduction
   return B.elementwise(Fn::Select, {Hit, Combined, Base});
 }
 
-Node *gatherOr(Builder &B, Node *X, Node *Keys, Expr Key, Index At, Node *Otherwise) {
-  Node *Inside = B.elementwise(Fn::Max, {Keys, B.splat(Keys->Type, 0)});
-  // A source that is empty at run time has no element 0 to read in place of a missing one.
-  Node *Gathered = B.place(B.view(X, Keys->shape(), {std::move(At), {}, {Key}}, Inside), Otherwise,
-                           {axesOf(Keys->shape()), {X->Type.count() - 1}});
+Node *gatherOr(Builder &B, Node *X, llvm::ArrayRef<unsigned> Axes, Node *Keys, const Index &Others,
+               Node *Otherwise) {
+  // A negative key reads element 0, which an axis that is empty at run time has to be given.
+  Shape Sizes = X->shape();
+  for (unsigned Axis : Axes)
+    Sizes[Axis] = max(Sizes[Axis], 1);
+  IndexMap Own{axesOf(Sizes)};
+  for (unsigned Axis : Axes)
+    Own.Guards.push_back(X->shape()[Axis] - 1 - Own.Results[Axis]);
+  Node *Padded = B.place(X, B.splat({X->dtype(), Sizes}, 0), std::move(Own));
+  Node *Left = B.elementwise(Fn::Max, {Keys, B.splat(Keys->Type, 0)});
+  IndexMap Map{keyedIndex(Sizes, Axes, 0, Others)};
+  llvm::SmallVector<Node *> Positions;
+  for (unsigned Axis : llvm::reverse(Axes)) {
+    Map.Results[Axis] = Expr::variable("v" + std::to_string(Axis), Sizes[Axis]);
+    Map.Lookups.push_back(Map.Results[Axis]);
+    Node *Extent = B.index(Keys->Type, Sizes[Axis]);
+    Positions.push_back(Axis == Axes.front() ? Left : B.elementwise(Fn::Mod, {Left, Extent}));
+    Left = B.elementwise(Fn::FloorDiv, {Left, Extent});
+  }
+  Node *Gathered = B.view(Padded, Keys->shape(), std::move(Map), Positions);
   return B.elementwise(Fn::Select, {picksElement(B, Keys), Gathered, Otherwise});
 }
 

@@ -17,8 +17,9 @@ Node *picksElement(Builder &B, Node *Keys);
 
 /// Where each row has one update, nothing can collide, and this is a comparison that fuses.
 Node *scatter(Builder &B, Node *Base, Node *Updates, Node *Keys, const Reduction &R);
-/// X at the index `At` of each key, where `Key` stands for its value; `Otherwise` for a negative
-/// one.
-Node *gatherOr(Builder &B, Node *X, Node *Keys, Expr Key, Index At, Node *Otherwise);
+/// X at each key along `Axes`, and along the rest at `Others`, which are written over the keys'
+/// axes; `Otherwise` for a negative key.
+Node *gatherOr(Builder &B, Node *X, llvm::ArrayRef<unsigned> Axes, Node *Keys, const Index &Others,
+               Node *Otherwise);
 
 } // namespace clinker

@@ -128,7 +128,7 @@ differentiated(
     scatter_add(x[0], 0, j, v)
     cross_entropy(x, abs(j[:4]))
     """,
-    second_order="cross_entropy(x, abs(j[:4])) + x[i[:4], 0] ** 3",
+    second_order="cross_entropy(x, abs(j[:4])) + x[i[:4], j[2:]] ** 3",
     i=integers(-4, 4),
     j=integers(-4, 5),
 )
@@ -145,6 +145,20 @@ case(
     x=integers(-3, 4),
     w=integers(-3, 4),
     g=integers(-3, 4),
+)
+
+case(
+    "gradient_in_halves",
+    "x: f16[48, 64], w: f32[64, 32], g: f16[48, 32], k: i32[48]",
+    """
+    total = sum((x @ astype(w, f16)) * g) + sum(x[k])  =>  pass
+    grad(total, x)  =>  g @ w.T + bincount(k, minlength=48)[:, none]
+    grad(total, w)  =>  x.T @ g  # dtype=f32
+    """,
+    x=integers(-3, 4),
+    w=integers(-3, 4),
+    g=integers(-3, 4),
+    k=integers(0, 48),
 )
 
 # The slope of tanh is 1 - y * y, where a driver's y may be 5 units in the last place below 1.

@@ -47,5 +47,18 @@ case(
     j=integers(0, 3),
 )
 
+case(
+    "assign_any_number",
+    "x: f32[3], k: i64[U]",
+    """
+    y = x  =>  pass
+    y[k] = 2 * x[k]  =>  y = assigned(x, k, 2 * x[k])
+    y
+    grad(sum(y), x)  =>  assigned(ones(3), k, 2)
+    """,
+    runtime=[0, 2, 600],
+    k=integers(0, 2),
+)
+
 case("scatter_out_of_range", "x: f32[4], k: i64[3]", "scatter_add(x, 0, k, 1)", k=[0, 4, 1], error="out of range")
 case("assign_out_of_range", "x: f32[4], k: i64[3]", "x[k] = 1\nx", k=[0, -5, 1], error="out of range")
