@@ -101,7 +101,7 @@ private:
     for (const std::vector<Step> &Chain : L.Chains) {
       llvm::MapVector<const Buffer *, unsigned> Unread;
       for (auto [K, S] : Chain) {
-        if (K->Stages.size() > 1)
+        if (K->Stages.size() > 1 || K->Compact.size() > 1)
           continue;
         for (const Buffer *Read : K->Reads)
           if (Unread.contains(Read) && --Unread[Read] == 0)

@@ -43,8 +43,11 @@ void LoadedModule::build(std::size_t code, std::vector<std::uint32_t> kernels) {
                   fmt::format("the model computes in f64, which {} lacks (no cl_khr_fp64); use f32 "
                               "in the model, or choose another device with CLINKER_DEVICE",
                               hardware_.info.name));
-  const cl::Program program =
-      build_program(context_, hardware_, format::program_text(module.code[code], kernels));
+  const cl::Program program = build_program(
+      context_, hardware_,
+      fmt::format("#define CLK_COMPUTE_CAPABILITY {}\n{}",
+                  hardware_.facts[static_cast<std::size_t>(format::DeviceFact::compute_capability)],
+                  format::program_text(module.code[code], kernels)));
   for (const std::uint32_t kernel : kernels)
     programs[kernel] = program;
 }

@@ -101,7 +101,8 @@ std::string Evaluator::compute(const Term *T) {
 std::string Evaluator::positioned(const Term *T) {
   unsigned Lanes = T->lanes();
   if (Lanes == 1)
-    return fmt::format("({})({})", registerType(T->Type), wideValue(T->At));
+    return fmt::format("({})({})", registerType(T->Type),
+                       size_of(T->Type) > 4 ? wideValue(T->At) : index(T->At));
   std::optional<Expr> Step = strideOf(T, laneVariable(Lanes));
   if (!Step || !Step->constant())
     return fromLanes(T, [&](unsigned L) { return value(laneOf(T, Lanes, L)); });

@@ -164,7 +164,10 @@ void Evaluator::write(const Store &S) {
     if (Aligned.empty())
       line(fmt::format("vstore{}({}, 0, &{}[{}]);", Lanes, Text, Name, offset(Start)));
     else if (StreamStores && qualifierOf(S.To) == "global ")
-      line(fmt::format("CLK_STREAM({}, {});", Text, Aligned.substr(1)));
+      line(fmt::format(
+          "{}({}, {});",
+          helpers("clk_stream", S.To->Type == DType::boolean ? DType::u8 : S.To->Type, Lanes),
+          Aligned.substr(1), Text));
     else
       line(fmt::format("{} = {};", Aligned, Text));
   });

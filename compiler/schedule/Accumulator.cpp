@@ -94,6 +94,8 @@ static State combinePositions(bool Largest, const State &A, const State &B) {
 }
 
 static const Term *share(const Term *Part, const Term *Count) {
+  if (Count->K == Term::Literal && std::has_single_bit(uint64_t(Count->Value.real())))
+    return mul(Part, literal(Count->Type, 1 / Count->Value.real()));
   return apply(Fn::Div, {Part, apply(Fn::Max, {Count, literal(Count->Type, 1)})});
 }
 
@@ -179,10 +181,13 @@ State Accumulator::acrossLanes(Evaluator &E, State S, unsigned Lanes) const {
   return S;
 }
 
-RunningState::RunningState(Evaluator &E, Accumulator Kind, unsigned Lanes)
+RunningState::RunningState(Evaluator &E, Accumulator Kind, unsigned Lanes, bool InStep)
     : E(E), Of(std::move(Kind)) {
-  for (const Term *Start : Of.identity())
-    Variables.push_back(E.declare("state", Start, Lanes));
+  for (const Term *Start : Of.identity()) {
+    bool IsCount = Of.How == Combiner::Moments && Variables.empty();
+    Variables.push_back(
+        E.declare("state", Start, IsCount && InStep && !Of.TakesStates ? 1 : Lanes));
+  }
   if (Of.How == Combiner::Sum && is_float(Of.Types[0]))
     Lost = E.declare("lost", literal(Of.Types[0], 0), Lanes);
 }

@@ -30,18 +30,19 @@ public:
 
   Combiner How;
   llvm::SmallVector<DType, 3> Types; ///< of the fields
+  bool TakesStates = true;           ///< an element is a state as it stands
 
 private:
   State sumOfExponentials(llvm::ArrayRef<Element> Elements, const State *Before) const;
   State moments(llvm::ArrayRef<Element> Elements) const;
-  bool TakesStates = true;
 };
 
 /// A state in variables of the kernel, for a loop to add to. A float sum keeps its rounding errors
 /// apart, so that its error does not grow with the length of the loop.
 class RunningState {
 public:
-  RunningState(Evaluator &E, Accumulator Of, unsigned Lanes);
+  /// `InStep` says that all lanes get the same number of elements.
+  RunningState(Evaluator &E, Accumulator Of, unsigned Lanes, bool InStep);
   void absorb(llvm::ArrayRef<Element> Elements);
   State result() const;
 

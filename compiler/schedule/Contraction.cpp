@@ -48,8 +48,9 @@ const Term *Operand::at(Substitution Outer, Expr InSide, Expr InDepth, unsigned 
 
 TileShare::Place TileShare::at(Expr Item, Expr Turn, Expr Lane) const {
   Expr Vector = Turn * GroupSize + Item;
-  int64_t PerRun = (AlongDepth ? Depth : Side) / Lanes;
-  Expr Fast = mod(Vector, PerRun) * Lanes + Lane, Slow = floorDiv(Vector, PerRun);
+  int64_t Run = AlongDepth ? Depth : Side, Width = Piece ? std::min(Piece, Run) : Run;
+  Index At = unflatten(Vector, {Run / Width, Side * Depth / Run, Width / Lanes});
+  Expr Fast = At[0] * Width + At[2] * Lanes + Lane, Slow = At[1];
   return {AlongDepth ? Slow : Fast, AlongDepth ? Fast : Slow, Side * Depth / Lanes - 1 - Vector};
 }
 

@@ -34,6 +34,8 @@ struct TileShare {
   int64_t Side, Depth;
   bool AlongDepth;
   unsigned Lanes, GroupSize;
+  /// If not 0, neighbouring work-items take only this many elements of a run before the next run.
+  int64_t Piece = 0;
 
   int64_t turns() const { return llvm::divideCeil(Side * Depth, int64_t(Lanes) * GroupSize); }
   struct Place {
@@ -52,6 +54,10 @@ struct Contraction {
 
   const Term *result() const { return field(Reduction, 0, Reduction->Type); }
   Nest nest() const;
+  /// With its rows and columns exchanged.
+  Contraction turned() const {
+    return {Batch, Columns, Rows, Depth, Right, Left, Reduction, Stores};
+  }
   /// Whether it is a plain sum of left times right, in f32.
   bool isProduct() const;
   Expr multiplications() const {

@@ -15,7 +15,9 @@ namespace {
 
 constexpr int64_t Lanes = CpuLanes;
 /// With these, the packed blocks and their results fit a second-level cache of 512 KiB.
-constexpr int64_t BlockDepth = 256, BlockRows = 192, BlockVectors = 8;
+constexpr int64_t XX = 0;
+const int64_t BlockDepth = knob("BD", 256), BlockRows = knob("BR", 192),
+              BlockVectors = knob("BV", 8);
 
 struct Panels {
   Contraction C;
@@ -267,10 +269,8 @@ void planInPanels(Planner P, const Contraction &Given) {
   Contraction &C = Plan.C;
   /// Turning the result around scatters its stores, which pays only for far fuller vectors.
   constexpr double WorthTurning = 1.5;
-  if (usedLanes(C.Rows) > WorthTurning * usedLanes(C.Columns)) {
-    std::swap(C.Rows, C.Columns);
-    std::swap(C.Left, C.Right);
-  }
+  if (usedLanes(C.Rows) > WorthTurning * usedLanes(C.Columns))
+    C = C.turned();
   Plan.Columns = {C.Columns.Axes, Lanes, mod(C.Columns.Axes.back().atom()->A, Lanes) == 0};
   Plan.Packed = packedAhead(C, Plan.Columns);
   // AVX-512 has twice the registers, each twice as wide.

@@ -8,12 +8,15 @@
 #include "compiler/schedule/MatrixUnit.h"
 
 #include <fmt/core.h>
+#include <numeric>
 
 namespace clinker {
 namespace {
 
 /// Elements in the 16 bytes that one asynchronous copy moves.
 constexpr int64_t CopyLanes = 8;
+/// Two groups of this tile fit a multiprocessor, and each hides the other's epilogue.
+constexpr int64_t LargestTile = 128;
 /// Smaller products are over before the ring has filled.
 constexpr int64_t ShortestSide = 32, FewestHalfSteps = 1 << 21, FewestSplitSteps = 1 << 26;
 
@@ -21,6 +24,7 @@ struct WarpPlan {
   bool Warpgroups;
   int64_t WarpRows, WarpColumns;
   int64_t Stages;
+  bool Turned; ///< the stores run along the rows
 };
 
 class TensorEmitter {
@@ -117,18 +121,23 @@ private:
   void finish(const Fragments &Sums) {
     /// Vectors that are finished together, so that the epilogue's loads overlap.
     constexpr int64_t MostAtOnce = 4;
-    int64_t Pitch = G.Columns + 8, Rows = G.Rows;
-    while (Rows * Pitch * 4 > ringBytes() && Rows > S.WarpRows)
+    int64_t Rows = G.Rows;
+    auto Pitch = [&] { return S.Turned ? Rows + 4 : G.Columns + 8; };
+    auto Size = [&] { return Pitch() * (S.Turned ? G.Columns : Rows); };
+    auto Place = [&](Expr I, Expr J) { return S.Turned ? J * Pitch() + I : I * Pitch() + J; };
+    while (Size() * 4 > ringBytes() && Rows > S.WarpRows)
       Rows /= 2;
-    const Buffer *Results = E.shared("results", DType::f32, Rows * Pitch);
-    TileShare Share{G.Columns, Rows, false, E.knownMultiple(C.Columns.count(), 4) ? 4U : 1U,
+    const Buffer *Results = E.shared("results", DType::f32, Size());
+    TileShare Share{G.Columns, Rows, S.Turned,
+                    E.knownMultiple((S.Turned ? C.Rows : C.Columns).count(), 4) ? 4U : 1U,
                     E.GroupSize};
-    int64_t AtOnce = std::min(Share.turns(), MostAtOnce);
+    int64_t AtOnce = std::gcd(Share.turns(), MostAtOnce);
     E.loop("band", G.Rows / Rows, [&](Expr Band) {
       E.when({Row - Band * Rows, (Band + 1) * Rows - 1 - Row}, [&] {
         for (int64_t I = 0; I < Sums.count(); I += 2) {
-          Expr To = (Row - Band * Rows + Sums.row(E, I)) * Pitch + Column + Sums.column(E, I);
-          E.store(Store{Results, To + laneVariable(2),
+          Expr To = Place(Row - Band * Rows + Sums.row(E, I),
+                          Column + Sums.column(E, I) + laneVariable(2));
+          E.store(Store{Results, To,
                         E.named(DType::f32,
                                 fmt::format("(float2)({}, {})", Sums.text(I), Sums.text(I + 1)), 2,
                                 true)});
@@ -140,7 +149,7 @@ private:
         for (int64_t Each = 0; Each < AtOnce; ++Each) {
           TileShare::Place In = Share.at(E.Item, Turn * AtOnce + Each, laneVariable(Share.Lanes));
           Expr I = At.Row + Band * Rows + In.Depth, J = At.Column + In.Side;
-          const Term *Value = load(Results, In.Depth * Pitch + In.Side);
+          const Term *Value = load(Results, Place(In.Depth, In.Side));
           llvm::append_range(Stores, C.finish(At.Outer, I, J,
                                               A.Planes > 1 ? withoutFalseNaN(Value, I, J) : Value));
         }
@@ -162,16 +171,16 @@ private:
 };
 
 void addTiles(const Planner &P, const Contraction &C, bool Warpgroups, int64_t Rows,
-              int64_t Columns) {
+              int64_t Columns, bool Turned = false) {
   bool Split = C.Left[0].Value->Type == DType::f32;
   // Hopper's rings leave room for a second group. Older cards promise only 48 KiB.
   TileGrid Grid{Rows, Columns, (Warpgroups ? 64 : 32) / (Split ? 2 : 1)};
-  WarpPlan S{Warpgroups, 16, Columns, Split ? 2 : Columns > 128 ? 4 : 3};
+  WarpPlan S{Warpgroups, 16, Columns, Split ? 2 : 3, Turned};
   if (!Warpgroups) {
     S.WarpRows = Rows / 2;
     S.WarpColumns = Split && Columns > 64 ? Columns / 4 : Columns / 2;
   }
-  S.Stages = knob("STAGES", S.Stages);
+
   auto GroupSize = unsigned(32 * Rows / S.WarpRows * Columns / S.WarpColumns);
   addTiled(P, C, Grid, [&](const Contraction &Own, const TileGrid &G) -> Stage {
     return {fmt::format("contraction, {} x {} x {} on tensor cores ({}{})", Rows, Columns, G.Depth,
@@ -187,8 +196,14 @@ void planTiles(Planner P, const Contraction &C) {
                                Most);
   };
   forTensorCores(P, [&](Planner &Each, bool Warpgroups) {
-    TileGrid Large{Fitted(C.Rows, 64, knob("BM", 128)),
-                   Fitted(C.Columns, 32, Warpgroups ? knob("BN", 128) : 128), 1};
+    // wgmma takes rows 64 at a time but columns 16 at a time, so a short side goes across.
+    int64_t Short = C.Rows.count().constant().value_or(LargestTile);
+    if (Warpgroups && Short < LargestTile && (Short % 64 != 0 || knob("TURN", 0)) &&
+        C.Left[0].AlongDepth)
+      if (auto Long = Each.option(
+              {C.Columns.count() * C.Batch.count() - LargestTile * P.Target.Processors}))
+        addTiles(*Long, C.turned(), true, LargestTile, llvm::alignTo(Short, 16), true);
+    TileGrid Large{Fitted(C.Rows, 64, LargestTile), Fitted(C.Columns, 32, LargestTile), 1};
     if (auto Filled = Each.option({Large.tiles(C) - P.Target.EnoughGroups / 10}))
       addTiles(*Filled, C, Warpgroups, Large.Rows, Large.Columns);
     if (!Each.done())
@@ -221,7 +236,9 @@ void repack(const Planner &P, const Contraction &C, Operand &Of) {
   Index Axes = C.Batch.Axes;
   llvm::erase_if(Axes, [&](Expr Axis) { return !Of.Value->uses(Axis); });
   llvm::append_range(Axes, (Of.AlongDepth ? Of.Side : Of.Depth).Axes);
-  Expr Pitch = Expr::alias("vectors", ceilDiv(Of.run().count(), CopyLanes)) * CopyLanes;
+  // Runs start on lines of the cache, so that no tile reads a line that it half uses.
+  constexpr int64_t LineElements = 64;
+  Expr Pitch = Expr::alias("lines", ceilDiv(Of.run().count(), LineElements)) * LineElements;
   Expr Count = product(extentsOf(Axes)) * Pitch, Line = flatIndexOf(Axes) * Pitch;
   double Read = 0;
   for (const Term *Load : outermost(Of.Value, [](const Term *T) { return T->K == Term::Load; }))

@@ -68,7 +68,9 @@ private:
     std::vector<Store> Stores;
     Step = E.define("next", min(Step, At.Last), At.Last + 1);
     for (const Tile &T : Tiles) {
-      TileShare Share{T.Side, G.Depth, T.Of.AlongDepth, Lanes, E.GroupSize};
+      // Runs along the depth are turned, and longer pieces of them would meet in the same banks.
+      TileShare Share{T.Side, G.Depth,     T.Of.AlongDepth,
+                      Lanes,  E.GroupSize, T.Of.AlongDepth ? 2 * Lanes : 0};
       for (int64_t Turn = 0; Turn < Share.turns(); ++Turn) {
         auto [Side, Depth, Inside] = Share.at(E.Item, Turn, laneVariable(Lanes));
         const Term *Value = T.Of.at(At.Outer, T.Corner + Side, Step * G.Depth + Depth, Lanes);
@@ -163,7 +165,11 @@ std::optional<TileGrid> gridFor(const TargetInfo &Target, const Contraction &C, 
       return std::nullopt;
   } else {
     Slices = Target.GroupSize * Lanes * Lanes / (G.Rows * G.Columns);
-    G.Depth = std::max<int64_t>(16, 8 * Slices);
+    int64_t Depth = llvm::PowerOf2Ceil(C.Depth.count().constant().value_or(INT32_MAX));
+    if (Side < 64 && 4 * Slices > Depth)
+      return std::nullopt;
+    G.Depth = std::clamp(Depth, std::max(Slices, Lanes),
+                         std::max<int64_t>(knob("MD", 16), knob("SD", 8) * Slices));
   }
   while (localBytes(C, G) > Target.LocalBytes && G.Depth > std::max(Slices, Lanes))
     G.Depth /= 2;
@@ -205,8 +211,13 @@ void planInLocalTiles(Planner P, const Contraction &C) {
     Expr Cuts = Side < LargestTile
                     ? max(floorDiv(C.Depth.count(), LongDepth).constant().value_or(1), 1)
                     : 1;
-    if (auto Filled = P.option({Grid->tiles(C) * Cuts - Enough, C.Rows.count() - Grid->Rows / 2 - 1,
-                                C.Columns.count() - Grid->Columns / 2 - 1}))
+    // The largest tile is about a tenth faster than the next, which may waste less at the edges.
+    Expr Fits = Side < LargestTile
+                    ? 0
+                    : 11 * TileGrid{Side / 2, Side / 2, 1}.tiles(C) - 40 * Grid->tiles(C);
+    if (auto Filled =
+            P.option({Fits, Grid->tiles(C) * Cuts - Enough, C.Rows.count() - Grid->Rows / 2 - 1,
+                      C.Columns.count() - Grid->Columns / 2 - 1}))
       Add(*Filled, *Grid);
   }
   if (Smallest && !P.done())

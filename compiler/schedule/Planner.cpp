@@ -1,11 +1,11 @@
 #include "compiler/schedule/Planner.h"
 
 #include "compiler/schedule/Attention.h"
+#include "compiler/schedule/Cost.h"
 
 namespace clinker {
 
-/// 0 where all guards hold, and more elsewhere.
-static Expr shortfallOf(llvm::ArrayRef<Expr> Guards) {
+Expr shortfallOf(llvm::ArrayRef<Expr> Guards) {
   Expr Sum = 0;
   for (Expr Guard : Guards)
     Sum = Sum + Expr::alias("failing", max(-Guard, 0));
@@ -31,8 +31,8 @@ std::optional<Planner> Planner::option(Index Guards) {
   return split(std::move(Guards));
 }
 
-std::optional<Planner> Planner::optionMultiples(llvm::ArrayRef<Expr> Sizes, int64_t Factor) {
-  Index Guards;
+std::optional<Planner> Planner::optionMultiples(llvm::ArrayRef<Expr> Sizes, int64_t Factor,
+                                                Index Guards) {
   for (Expr Size : Sizes)
     Guards.push_back(-mod(Size, Factor));
   std::optional<Planner> Taken = option(Guards);
@@ -46,10 +46,12 @@ void Planner::add(Stage S) const {
     return;
   S.When = When;
   S.WideIndices = WideIndices;
-  S.Emit = [Emit = std::move(S.Emit), Multiples = Multiples](Evaluator &E, Expr Group) {
+  S.Emit = [Emit = std::move(S.Emit), Multiples = Multiples, Groups = S.Groups,
+            Backwards = Backwards](Evaluator &E, Expr Group) {
+    E.StreamStores = knob("NT", 0) && E.Target.Warp > 1;
     for (auto [Size, Factor] : Multiples)
       E.assumeMultiple(Size, Factor);
-    Emit(E, Group);
+    Emit(E, Backwards ? E.define("from_end", Groups - 1 - Group, Groups) : Group);
   };
   Stages.push_back(std::move(S));
 }
@@ -82,7 +84,7 @@ Stage stageOfUnits(const TargetInfo &Target, std::string Description, Expr Units
   /// A few microseconds of work, against a fraction of one to hand a group to a core.
   constexpr int64_t ElementsPerCpuGroup = 1 << 14;
   Expr Run = Target.serial() ? Expr::alias("run", ceilDiv(ElementsPerCpuGroup, max(Elements, 1)))
-                             : Expr(Target.GroupSize);
+                             : Expr(knob("GS", Target.GroupSize));
   auto Distribute = [=, Emit = std::move(Emit)](Evaluator &E, Expr Group) {
     Expr First = Group * Run;
     if (E.Target.serial())
@@ -93,7 +95,8 @@ Stage stageOfUnits(const TargetInfo &Target, std::string Description, Expr Units
       E.when({Units - 1 - First - E.Item},
              [&] { Emit(E, E.define("unit", First + E.Item, Units)); });
   };
-  return {std::move(Description), ceilDiv(Units, Run), Target.GroupSize, Distribute};
+  return {std::move(Description), ceilDiv(Units, Run),
+          Target.serial() ? 1 : unsigned(knob("GS", Target.GroupSize)), Distribute};
 }
 
 static void planNests(Planner P, const Group &G) {
@@ -136,6 +139,16 @@ std::vector<Stage> planGroup(const Group &G, const TargetInfo &Target) {
   P.WideIndices = true;
   if (!P.done())
     planNests(P, G);
+  return Stages;
+}
+
+std::vector<Stage> planCompactly(const Group &G, const TargetInfo &Target) {
+  std::vector<Stage> Stages;
+  Planner P(Target, Stages);
+  P.GeneralOnly = true;
+  if (G.Across)
+    planRows(P, *G.Across);
+  planNests(P, {G.Main});
   return Stages;
 }
 

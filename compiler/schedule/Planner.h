@@ -27,13 +27,16 @@ public:
   /// Offer only what is needed to be right: the sizes are rare, and each variant costs text.
   bool GeneralOnly = false;
   bool WideIndices = false;
+  /// Start the groups from the last.
+  bool Backwards = false;
 
   /// A planner for the sizes at which all guards hold, unless there are none. This one is left with
   /// the other sizes.
   std::optional<Planner> split(Index Guards);
   /// Likewise, but for a case that is only faster, and so may be passed over.
   std::optional<Planner> option(Index Guards);
-  std::optional<Planner> optionMultiples(llvm::ArrayRef<Expr> Sizes, int64_t Factor);
+  std::optional<Planner> optionMultiples(llvm::ArrayRef<Expr> Sizes, int64_t Factor,
+                                         Index Guards = {});
   /// Whether the splits have taken all sizes.
   bool done() const { return Done; }
 
@@ -49,6 +52,10 @@ private:
 };
 
 std::vector<Stage> planGroup(const Group &G, const TargetInfo &Target);
+/// The fewest stages that are right for all sizes that are small.
+std::vector<Stage> planCompactly(const Group &G, const TargetInfo &Target);
+/// 0 where all guards hold, and more elsewhere.
+Expr shortfallOf(llvm::ArrayRef<Expr> Guards);
 /// Whether a group's output may overwrite one of its inputs.
 bool mayOverwrite(const Group &G, const Buffer *Input, const Buffer *Output);
 

@@ -16,6 +16,8 @@ constexpr int64_t FewestVectorElements = 2048;
 constexpr int64_t ShortestCpuRow = 2 * CpuLanes;
 /// The vectors of one row that a CPU does as one unit of work.
 constexpr int64_t CpuBlock = 1024;
+/// Neighbouring work-items write at least this many vectors in one run.
+constexpr int64_t ShortestPeriod = 64;
 /// The longest axis that is interleaved in memory, such as a pixel's channels.
 constexpr int64_t LongestInterleave = 4;
 /// A body of more operations gains nothing from being repeated.
@@ -90,8 +92,9 @@ private:
     if (Target.serial())
       return;
     if (L.Inner > 1) {
-      Expr Period = Row * Expr::alias("rows", ceilDiv(Target.GroupSize / 2, max(Row, 1)));
-      return repeat(copiesFor(ceilDiv(Grid.back(), Period), 8), outer().size(), Period);
+      bool Long = L.Inner < N.Rows.size() && !Row.constant();
+      Expr Period = Long ? Row : Row * Expr::alias("rows", ceilDiv(ShortestPeriod, max(Row, 1)));
+      return repeat(copiesFor(ceilDiv(Grid.back(), Period), knob("PU", 8)), outer().size(), Period);
     }
 
     for (size_t I = outer().size(); I-- > 0;) {
@@ -236,9 +239,11 @@ void planPointwise(Planner P, Nest N) {
     Expr Length = product(llvm::ArrayRef(Extents).take_back(Inner));
     std::optional<int64_t> Added = Extents[Rank - Inner].constant();
     // A CPU needs no alignment, except to pick interleaved elements out of whole vectors.
-    if ((Inner == 1 || !Added || *Added % 2 == 0) && (Inner == 1 || !P.Target.serial()))
-      if (std::optional<Planner> Whole = P.optionMultiples(Length, Lanes))
+    if (Inner == 1 || (!P.Target.serial() && Added.value_or(0) % 2 == 0)) {
+      Expr Long = Inner == 1 || Extents.back().constant() ? 0 : Extents.back() - ShortestPeriod;
+      if (std::optional<Planner> Whole = P.optionMultiples(Length, Lanes, {Long}))
         Add(*Whole, Inner, Lanes, true);
+    }
     if (P.Target.serial())
       if (std::optional<Planner> Long =
               P.option({Length - ShortestCpuRow * (Inner > 1 ? CpuLanes : 1)}))

@@ -16,8 +16,12 @@ Terms readyReductions(llvm::ArrayRef<Store> Stores) {
 Expr RowKernel::columnGroups(const TargetInfo &Target) const {
   /// A column's running sum is a plain one, whose error grows with the blocks that a group adds.
   constexpr int64_t MostBlocks = 256;
-  return Expr::alias("groups",
-                     max(min(rowBlocks(), Target.EnoughGroups), ceilDiv(rowBlocks(), MostBlocks)));
+  return Expr::alias("groups", max(min(rowBlocks(), knob("CG", Target.EnoughGroups / 2)),
+                                   ceilDiv(rowBlocks(), MostBlocks)));
+}
+
+Expr RowKernel::stagedRows() const {
+  return Expr::alias("turns", floorDiv(StagedElements / GroupSize, Along.count())) * GroupSize;
 }
 
 Terms RowKernel::stagedAccesses() const {
@@ -51,14 +55,16 @@ public:
 
   /// A unit is a block of rows, and one part of them.
   void emitUnit(Expr Unit) {
-    Index At = unflatten(Unit, {K.Parts, K.rowBlocks()});
-    Part = E.define("part", At[0], K.Parts);
-    Expr Block = E.define("block", At[1], K.rowBlocks());
+    // Units go through memory in its order.
+    Expr Count = ceilDiv(K.rowBlocks(), K.Blocks);
+    Index At = unflatten(Unit, K.AcrossRows ? Shape{K.Parts, Count} : Shape{Count, K.Parts});
+    Part = E.define("part", At[!K.AcrossRows], K.Parts);
+    Expr Block = E.define("block", At[K.AcrossRows], Count);
     std::vector<Store> Stores = Rewriter(Substitution(K.Part, Part))(K.Stores);
-    if (K.Staged)
+    if (K.StagedElements > 0)
       emitStaged(Block, Stores);
     else
-      emitBlock(Block, Stores);
+      emitBlocks(Block * K.Blocks, 1, Stores);
   }
 
   void emitWithColumns(Expr Group) {
@@ -73,12 +79,16 @@ public:
       Stores.push_back({Sums, Place, Of.combine({load(Sums, Place)}, C.Reduction->Operands)[0]});
     }
     pass({}, Clear, false);
+    for (unsigned Slot = 0; K.Resident && Slot < K.Slots; ++Slot)
+      for (const Term *R : readyReductions(Stores))
+        E.hoist(atStep(Slot, stepOf(Slot), guardsOf(stepOf(Slot)))(R->Operands), K.Rows.Axes);
     Expr Run = Expr::alias("run", ceilDiv(Blocks, Groups));
-    auto Body = [&](Expr Block) { emitBlock(Block, Stores); };
+    Expr Turn = E.Target.serial() ? 1 : Groups;
+    auto Body = [&](Expr Block) { emitBlocks(Block, Turn, Stores); };
     if (E.Target.serial())
       E.loop("block", Group * Run, min((Group + 1) * Run, Blocks), 1, Blocks, Body);
     else
-      E.loop("block", Group, Blocks, Groups, Blocks, Body);
+      E.loop("block", Group, Blocks, Groups * K.Blocks, Blocks, Body);
 
     Expr Position = Group * product(extentsOf(K.Along.Axes)) + flatIndexOf(K.Along.Axes);
     for (auto [C, Sums] : llvm::zip_equal(K.Columns, Clear))
@@ -106,9 +116,10 @@ private:
   }
 
   void emitStaged(Expr Block, std::vector<Store> Stores) {
-    int64_t Length = K.Along.count().constantTerm(), Size = Length * K.GroupSize;
-    Expr Within = RowInGroup * Length + flatIndexOf(K.Along.Axes);
-    Expr Copied = Expr::variable("copied", Size), Start = Block * Size;
+    Expr Length = K.Along.count(), Rows = K.stagedRows(), Own = Expr::variable("own", Rows + 1);
+    int64_t Size = K.StagedElements;
+    Expr Within = Own * Length + flatIndexOf(K.Along.Axes);
+    Expr Copied = Expr::variable("copied", Size), Start = Block * Rows * Length;
     std::vector<Store> In, Out;
     Rewriter FromTiles;
     for (const Term *Access : K.stagedAccesses()) {
@@ -134,34 +145,57 @@ private:
       E.store(All);
     };
     auto CopyRun = [&](llvm::ArrayRef<Store> Copies) {
-      Expr Left = K.Rows.count() * Length - Start;
-      E.when({Left - Size}, [&] { Copy(Copies, {}); }, [&] { Copy(Copies, {Left - 1 - Copied}); });
+      Expr Left = K.Rows.count() * Length - Start, Run = Rows * Length;
+      E.when(
+          {Left - Run}, [&] { Copy(Copies, {Run - 1 - Copied}); },
+          [&] {
+            E.loop("rest", E.Item, Left, K.GroupSize, Size,
+                   [&](Expr At) { E.store(Rewriter(Substitution(Copied, At))(Copies)); });
+          });
     };
     CopyRun(In);
     E.barrier();
-    Expr Row = Block * K.rowsPerGroup() + RowInGroup;
-    E.when({K.Rows.count() - 1 - Row}, [&] {
-      emitRow(FromTiles(Stores), K.Rows.at(E.define("row", Row, K.Rows.count())), {});
-    });
+    Stores = FromTiles(Stores);
+    E.loop("own", E.Item, min(Rows, K.Rows.count() - Block * Rows), K.GroupSize, Rows,
+           [&](Expr At) {
+             emitRow(Rewriter(Substitution(Own, At))(Stores),
+                     K.Rows.at(E.define("row", Block * Rows + At, K.Rows.count())), {});
+           });
     if (Out.empty())
       return;
     E.barrier();
     CopyRun(Out);
   }
 
-  void emitBlock(Expr Block, llvm::ArrayRef<Store> Stores) {
-    // A team past the end repeats the last row, since it must keep up with the group's barriers.
-    Expr Row = Block * K.rowsPerGroup() + RowInGroup, Count = K.Rows.count();
-    Index Exists = E.Target.serial() ? Index{} : Index{Count - 1 - Row};
-    Row = E.define("row", E.Target.serial() ? Row : min(Row, Count - 1), Count);
+  void emitOnCpu(Expr Row, llvm::ArrayRef<Store> Stores) {
     auto OneByOne = [&] {
       Expr Left = K.Rows.laneGuard(Row, 0) + 1;
       E.loop("rest", 0, Left, 1, K.Rows.Lanes,
-             [&](Expr Lane) { emitRow(Stores, K.Rows.at(Row, Lane), Exists); });
+             [&](Expr Lane) { emitRow(Stores, K.Rows.at(Row, Lane), {}); });
     };
     E.when(
-        {K.Rows.laneGuard(Row, K.Rows.Lanes - 1)}, [&] { emitRow(Stores, K.Rows.at(Row), Exists); },
+        {K.Rows.laneGuard(Row, K.Rows.Lanes - 1)}, [&] { emitRow(Stores, K.Rows.at(Row), {}); },
         OneByOne);
+  }
+
+  void emitBlocks(Expr First, Expr Apart, llvm::ArrayRef<Store> Stores) {
+    if (E.Target.serial())
+      return emitOnCpu(First, Stores);
+    // A team past the end repeats the last row, since it must keep up with the group's barriers.
+    llvm::SmallVector<std::pair<Index, Expr>> Rows;
+    for (unsigned Block = 0; Block < K.Blocks; ++Block) {
+      Expr Row = (First + Block * Apart) * K.rowsPerGroup() + RowInGroup, Count = K.Rows.count();
+      Rows.emplace_back(K.Rows.at(E.define("row", min(Row, Count - 1), Count)), Count - 1 - Row);
+    }
+    // A batch emits its loads, which the passes below then find in registers.
+    if (K.Blocks > 1)
+      for (const auto &[Row, Exists] : Rows) {
+        std::vector<Store> Own = Rewriter(Substitution(K.Rows.Axes, Row))(Stores);
+        batchOf(readyReductions(Own), {}, Crew.Member, K.Slots,
+                [&](Expr Step) { return guardsOf(Step); });
+      }
+    for (const auto &[Row, Exists] : Rows)
+      emitRow(Stores, Row, {Exists});
   }
 
   bool sweeps(const Store &S) const {
@@ -211,10 +245,10 @@ private:
       cacheRow(Stores, Ready, Sweeps, Results);
 
     std::vector<PartialResult> Found = pass(Ready, Sweeps);
-    if (K.Along.Lanes > 1)
-      for (PartialResult &Part : Found)
+    for (PartialResult &Part : Found)
+      if (statePerLane(Part.Of))
         Part.Value = Part.Of.acrossLanes(E, Part.Value, K.Along.Lanes);
-    combineAcross(E, Crew, Found, Last && K.Columns.empty());
+    combineAcross(E, Crew, Found, Last && K.Columns.empty() && K.Blocks == 1);
     for (auto [R, Part] : llvm::zip_equal(Ready, Found))
       for (auto [Number, Value] : llvm::enumerate(Part.Value))
         Results.replace(field(R, Number, Value->Type), Value);
@@ -285,28 +319,54 @@ private:
                                   bool Masked = true) {
     if (!K.Resident)
       return loopingPass(Reductions, Sweeps);
-    Batch B = batchOf(Reductions, Sweeps, Crew.Member, K.Slots,
-                      [&](Expr Step) { return Masked ? guardsOf(Step) : Index{}; });
+    // A row that fills the registers leaves room for the operands of only a few stores at a time.
+    unsigned AtOnce = Sweeps.empty() || K.GroupSize <= E.Target.GroupSize
+                          ? K.Slots
+                          : std::max(8 / K.Along.Lanes, 1U);
     std::vector<PartialResult> Found;
-    for (auto [R, Elements] : llvm::zip_equal(Reductions, B.Elements)) {
-      PartialResult &Part = Found.emplace_back(PartialResult{Accumulator(R), {}});
-      for (const Term *Field : Part.Of.absorb(Elements))
-        Part.Value.push_back(E.freeze(Field));
+    for (const Term *R : Reductions)
+      Found.push_back({Accumulator(R), {}});
+    for (unsigned First = 0; First < K.Slots; First += AtOnce) {
+      Batch B = batchOf(Reductions, Sweeps, stepOf(First), std::min(AtOnce, K.Slots - First),
+                        [&](Expr Step) { return Masked ? guardsOf(Step) : Index{}; });
+      for (auto [Part, Elements] : llvm::zip_equal(Found, B.Elements)) {
+        Part.Value = Part.Of.absorb(Elements, First > 0 ? &Part.Value : nullptr);
+        for (const Term *&Field : Part.Value)
+          Field = E.freeze(Field);
+      }
+      if (!B.Stores.empty())
+        E.store(B.Stores);
     }
-    if (!B.Stores.empty())
-      E.store(B.Stores);
     return Found;
+  }
+
+  /// Whether each lane has a state. A GPU's lanes are scalars, and are cheaper to add to one.
+  bool statePerLane(const Accumulator &Of) const {
+    return E.Target.serial() || K.Resident || K.Along.Lanes == 1 || Of.Types.size() == 1;
+  }
+
+  std::vector<Element> byLanes(llvm::ArrayRef<Element> Vectors) {
+    std::vector<Element> Each;
+    for (const Element &Vector : Vectors)
+      for (unsigned Lane = 0; Lane < K.Along.Lanes; ++Lane) {
+        Element &One = Each.emplace_back(Element{{}, Vector.Guards});
+        for (const Term *Value : Vector.Values)
+          One.Values.push_back(laneOf(E.freeze(Value), K.Along.Lanes, Lane));
+      }
+    return Each;
   }
 
   std::vector<PartialResult> loopingPass(const Terms &Reductions, llvm::ArrayRef<Store> Sweeps) {
     std::vector<RunningState> Running;
     for (const Term *R : Reductions)
-      Running.emplace_back(E, Accumulator(R), std::max(K.Along.Lanes, R->lanes()));
+      Running.emplace_back(E, Accumulator(R),
+                           std::max(statePerLane(Accumulator(R)) ? K.Along.Lanes : 1, R->lanes()),
+                           K.Along.Whole);
     auto Steps = [&](Expr First, unsigned Slots, bool Masked) {
       Batch B = batchOf(Reductions, Sweeps, First, Slots,
                         [&](Expr Step) { return Masked ? Index{guardsOf(Step).back()} : Index{}; });
-      for (auto [State, Elements] : llvm::zip_equal(Running, B.Elements))
-        State.absorb(Elements);
+      for (auto [R, State, Elements] : llvm::zip_equal(Reductions, Running, B.Elements))
+        State.absorb(statePerLane(Accumulator(R)) ? Elements : byLanes(Elements));
       E.store(B.Stores);
     };
 
@@ -316,9 +376,13 @@ private:
     Expr Full = K.Along.Whole || Ragged ? Count : floorDiv(K.Along.innerExtent(), K.Along.Lanes);
     Expr Round = K.TeamSize * K.Slots;
     Expr Rounds = Expr::alias("rounds", floorDiv(Full, Round));
+    auto Body = [&](Expr At) { Steps(At * Round + Crew.Member, K.Slots, Ragged); };
+    // A GPU's groups take rounds in turn, and so move through memory together.
     Expr Share = Expr::alias("share", ceilDiv(Rounds, K.Parts));
-    E.loop("round", Part * Share, min((Part + 1) * Share, Rounds), 1, Rounds,
-           [&](Expr At) { Steps(At * Round + Crew.Member, K.Slots, Ragged); });
+    if (E.Target.serial())
+      E.loop("round", Part * Share, min((Part + 1) * Share, Rounds), 1, Rounds, Body);
+    else
+      E.loop("round", Part, Rounds, K.Parts, Rounds, Body);
     if (Rounds * Round != Count)
       E.when({Part + 1 - K.Parts}, [&] {
         E.loop("step", Rounds * Round + Crew.Member, Full, K.TeamSize, Count,
@@ -344,11 +408,11 @@ private:
 
 Stage RowKernel::stage(const TargetInfo &Target) const {
   std::string Text = fmt::format("{} reduction, {}, {} lanes", AcrossRows ? "column" : "row",
-                                 Parts != 1     ? "split across groups"
-                                 : Staged       ? "short rows through local memory"
-                                 : Resident     ? "held in registers"
-                                 : CachedLength ? "held in the cache"
-                                                : "streamed",
+                                 Parts != 1       ? "split across groups"
+                                 : StagedElements ? "short rows through local memory"
+                                 : Resident       ? "held in registers"
+                                 : CachedLength   ? "held in the cache"
+                                                  : "streamed",
                                  std::max(Rows.Lanes, Along.Lanes));
   if (TeamSize.constant() && !Target.serial())
     Text += fmt::format(", {} work-items to a row", TeamSize.str());
@@ -357,7 +421,7 @@ Stage RowKernel::stage(const TargetInfo &Target) const {
             [K = *this](Evaluator &E, Expr Group) { RowEmitter(K, E).emitWithColumns(Group); }};
   auto Emit = [K = *this](Evaluator &E, Expr Unit) { RowEmitter(K, E).emitUnit(Unit); };
   if (!Target.serial())
-    return {Text, Parts * rowBlocks(), GroupSize, Emit};
+    return {Text, Parts * ceilDiv(rowBlocks(), Blocks), GroupSize, Emit};
   Expr Elements = ceilDiv(Along.count(), Parts) * Along.Lanes * Rows.Lanes;
   return stageOfUnits(Target, Text, Parts * rowBlocks(), Elements, Emit);
 }

@@ -25,8 +25,11 @@ struct RowKernel {
   unsigned Slots = 1;
   /// Those cover the row, which then stays in registers between passes.
   bool Resident = false;
-  /// Short rows pass through local memory, so that a group reads and writes one unbroken run.
-  bool Staged = false;
+  /// Blocks of resident rows that a group loads together, to have more bytes on their way.
+  unsigned Blocks = 1;
+  /// If not 0, short rows pass through tiles of this size in local memory, so that a group reads
+  /// and writes one unbroken run.
+  int64_t StagedElements = 0;
   /// If not 0, no row is longer, and costly values stay in private arrays between passes.
   int64_t CachedLength = 0;
   /// Each row is cut into this many parts. `Part` is the variable by which stores tell them apart.
@@ -34,10 +37,13 @@ struct RowKernel {
   std::vector<ColumnReduction> Columns = {};
 
   Expr rowsPerGroup() const { return Expr::alias("rows", floorDiv(GroupSize, TeamSize)); }
-  Expr rowBlocks() const { return ceilDiv(Rows.count(), rowsPerGroup()); }
+  Expr stagedRows() const;
+  Expr rowBlocks() const {
+    return ceilDiv(Rows.count(), StagedElements ? stagedRows() : rowsPerGroup());
+  }
   /// With column reductions, each group does many blocks of rows.
   Expr columnGroups(const TargetInfo &Target) const;
-  /// The accesses that `Staged` turns into runs.
+  /// The accesses that staging turns into runs.
   Terms stagedAccesses() const;
   Stage stage(const TargetInfo &Target) const;
 };

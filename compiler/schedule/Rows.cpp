@@ -68,6 +68,10 @@ public:
     if (Length && *Length <= ShortRow && *Length > 0 && alongRows() && !Vectors &&
         mayUnroll(*Length))
       return P.add(shortRows(*Length).stage(Target));
+    if (auto Short = !Length && alongRows()
+                         ? P.option({N.rowLength() - 1, HeldElements - 1 - N.rowLength()})
+                         : std::nullopt)
+      Short->add(shortRows(HeldElements - 1).stage(Target));
     withLanes(P, [&](Planner &Each, const RowKernel &K) {
       planResident(Each, K, [&](const Planner &Held, const RowKernel &Chosen) {
         Held.add(Chosen.stage(Target));
@@ -84,12 +88,13 @@ public:
         Add(*Cached, cpuRows(true));
       return;
     }
-    int64_t Longest = HeldElements * Target.GroupSize;
     if (!mayUnroll(HeldElements))
       return;
-    if (auto Held = P.option({N.rowLength() - 1, Longest - N.rowLength()}))
+    if (auto Held = P.option({N.rowLength() - 1, HeldElements * Target.GroupSize - N.rowLength()}))
       withLanes(*Held, [&](Planner &Each, const RowKernel &K) {
-        Add(Each, resident(K, HeldElements, Target.GroupSize));
+        RowKernel Chosen = resident(K, HeldElements, Target.GroupSize);
+        Chosen.Blocks = knob("CB", Chosen.Slots * K.Along.Lanes < HeldElements ? 2 : 1);
+        Add(Each, Chosen);
       });
   }
 
@@ -113,22 +118,32 @@ private:
       Plan(P, Base);
   }
 
-  RowKernel shortRows(int64_t Length) const {
+  /// A work-item to a row, of at most `Longest` elements.
+  RowKernel shortRows(int64_t Longest) const {
+    /// A work-item takes rows until it has about this many elements on their way.
+    constexpr int64_t FewestElements = 8;
     RowKernel K = Base;
-    K.Slots = Length;
-    K.Resident = true;
-    int64_t Bytes = 0;
+    K.Resident = N.rowLength().constant().has_value();
+    K.Slots = K.Resident ? Longest : 1;
+    int64_t Held = Longest * std::max<int64_t>(FewestElements / Longest, 1), Bytes = 0;
     for (const Term *Access : K.stagedAccesses())
-      Bytes += Length * int64_t(size_of(Access->Type)) + 1;
+      Bytes += Held * int64_t(size_of(Access->Type)) + 1;
+    if (Bytes == 0 || Bytes * K.GroupSize / 2 > Target.LocalBytes ||
+        knownAtLeast(K.GroupSize, N.rowCount()))
+      return K;
     if (Bytes * K.GroupSize > Target.LocalBytes / 2)
       K.GroupSize /= 2;
-    K.Staged = Bytes > 0 && Bytes * K.GroupSize <= Target.LocalBytes &&
-               !knownAtLeast(K.GroupSize, N.rowCount());
+    K.StagedElements = Held * K.GroupSize;
     return K;
   }
 
   /// The largest team of a column that still leaves `Items` neighbours on neighbouring columns.
   Expr largestColumnTeam(const RowKernel &K, int64_t Items) const {
+    // A few groups with long columns would leave the device idle, so each takes just one sector.
+    if (knownAtLeast(Target.Processors * Items / 2, K.Rows.count()) &&
+        knownAtLeast(N.rowCount() * N.rowLength(), ElementsPerGroup) &&
+        knownAtLeast(ElementsPerGroup / 8, N.rowLength()))
+      Items = ItemsPerLine / K.Rows.Lanes;
     return floorDiv(Target.GroupSize, powerOfTwoFor(K.Rows.count(), Items));
   }
 
@@ -162,8 +177,6 @@ private:
         if (auto Held = P.option({K.Along.count() - 1, Team * Slots - K.Along.count()}))
           Add(*Held, resident(K, Preferred, LargestTeam));
     };
-    if (!Fixed && !K.AcrossRows)
-      Offer(K.Along.Lanes, K.Along.Lanes, ItemsPerLine * 2);
     Offer(HeldElements, HeldElements, Target.GroupSize);
     if (Rereads && (Fixed || !K.AcrossRows))
       Offer(MostHeldElements, Fixed ? HeldElements : MostHeldElements, Target.LargestGroup);
@@ -180,7 +193,7 @@ private:
     if (P.done())
       return;
     unsigned Lanes = laneWalk(K).Lanes;
-    K.Slots = mayUnroll(4 * LoopSlots) ? (Lanes == 1 ? 2 * LoopSlots : LoopSlots) : 1;
+    K.Slots = mayUnroll(4 * LoopSlots) ? (Lanes == 1 ? 2 * LoopSlots : knob("LS", LoopSlots)) : 1;
     K.Stores = withSinglePassReductions(N.Stores, N.Along);
     auto Teamed = [&](int64_t Items) {
       RowKernel Each = K;
@@ -195,7 +208,9 @@ private:
     if (std::optional<Planner> Few = MaySplit ? P.option(Starved) : std::nullopt) {
       RowKernel Cut = Teamed(4 * ItemsPerLine);
       Expr Rounds = floorDiv(Cut.Along.count(), Cut.TeamSize * Cut.Slots);
-      Expr Wanted = ceilDiv(Target.EnoughGroups, max(Cut.rowBlocks(), 1));
+      Expr Wanted = ceilDiv(K.AcrossRows ? knob("PC", Target.EnoughGroups / 2)
+                                         : knob("PR", 4 * Target.EnoughGroups),
+                            max(Cut.rowBlocks(), 1));
       Cut.Parts = Expr::alias("parts", max(min(Wanted, Rounds), 2));
       planInParts(*Few, N, Cut);
     }

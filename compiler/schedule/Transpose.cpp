@@ -31,26 +31,38 @@ struct Transpose {
     return Sizes;
   }
   /// An odd pitch spreads a column over the banks of local memory.
-  int64_t pitch(const Evaluator &E) const { return E.Target.serial() ? Side : Side + 1; }
+  int64_t pitch(const Evaluator &E) const { return E.Target.serial() ? Side + CpuLanes : Side + 1; }
 
   /// Does the stores over a tile, with lanes along `Fast`. `Slow` and `Fast` are offsets within it.
   void sweep(Evaluator &E, llvm::ArrayRef<Store> Stores, Expr Slow, Expr Fast,
              const Index &Guards) const {
     int64_t PerRow = Side / Lanes;
     auto Run = [&](const Index &Mask) {
-      auto At = [&](Expr Vector) {
-        Substitution Place({Slow, Fast}, {floorDiv(Vector, PerRow),
-                                          mod(Vector, PerRow) * Lanes + laneVariable(Lanes)});
-        return Rewriter(Place, Place(Mask))(Stores);
+      auto Place = [&](Expr Vector) {
+        return Substitution({Slow, Fast}, {floorDiv(Vector, PerRow),
+                                           mod(Vector, PerRow) * Lanes + laneVariable(Lanes)});
+      };
+      auto At = [&](Expr Vector, const Index &Own = {}) {
+        return Rewriter(Place(Vector), Own)(Stores);
       };
       if (E.Target.serial() || !Mask.empty())
         return E.loop("vector", E.Item, Side * PerRow, E.GroupSize, Side * PerRow,
-                      [&](Expr Vector) { E.store(At(Vector)); });
+                      [&](Expr Vector) {
+                        Index Own = Place(Vector)(Mask);
+                        E.when(
+                            laneOf(Own, Lanes, Lanes - 1), [&] { E.store(At(Vector)); },
+                            [&] {
+                              if (Lanes > 1)
+                                E.when(laneOf(Own, Lanes, 0), [&] { E.store(At(Vector, Own)); });
+                            });
+                      });
       std::vector<Store> All;
       for (int64_t First = 0; First < Side * PerRow; First += E.GroupSize)
         llvm::append_range(All, At(First + E.Item));
       E.store(All);
     };
+    if (E.Target.serial())
+      return Run(Guards);
     E.when(
         Substitution({Slow, Fast}, {Side - 1, Side - 1})(Guards), [&] { Run({}); },
         [&] { Run(Guards); });
@@ -123,11 +135,12 @@ void planTranspose(Planner &P, const Nest &N) {
   auto Bytes = [&] {
     int64_t Sum = 0;
     for (const Term *T : Best.Turned)
-      Sum += Best.Side * (Best.Side + 1) * int64_t(size_of(T->Type)) +
-             int64_t(format::buffer_alignment);
+      Sum +=
+          Best.Side * (Best.Side + (P.Target.serial() ? CpuLanes : 1)) * int64_t(size_of(T->Type)) +
+          int64_t(format::buffer_alignment);
     return Sum;
   };
-  Best.Side = 64;
+  Best.Side = P.Target.serial() ? knob("TS", 192) : 64;
   if (Bytes() > P.Target.LocalBytes || estimated(min(Extents[0], Extents[1])) <= 32)
     Best.Side = 32;
   while (Bytes() > P.Target.LocalBytes)

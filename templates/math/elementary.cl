@@ -37,7 +37,7 @@ $T clk_expm1($T x) {
   return fabs(x) < 0x1p-25f ? x : result;
 }
 
-// @helper clip_to_one f32 cpu
+// @helper clip_to_one f32
 $T clk_clip_to_one($T x) {
   x = x > 1.0f ? 1.0f : x;
   return x < -1.0f ? -1.0f : x;
@@ -58,7 +58,7 @@ $T clk_tanh($T x) {
   return clk_clip_to_one(x * p / q);
 }
 
-// @helper erf f32 cpu
+// @helper erf f32
 $T clk_erf($T x) {
   const $T square = x * x, z = square > 16.0f ? 16.0f : square;
   $T p = fma(z, ($T)1.8125837e-06f, ($T)0.00028780036f);

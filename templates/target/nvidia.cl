@@ -22,3 +22,23 @@ $T clk_shuffle($T x, uint source) {
   asm volatile("shfl.sync.idx.b32 %0, %0, %1, 31, -1;" : "+r"(high) : "r"(source));
   return as_$T((ulong)high << 32 | low);
 }
+
+// @helper max f32 nvidia scalar
+float clk_max(float a, float b) {
+#if CLK_COMPUTE_CAPABILITY >= 80
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+#else
+  return a > b || a != a ? a : b;
+#endif
+}
+
+// @helper min f32 nvidia scalar
+float clk_min(float a, float b) {
+#if CLK_COMPUTE_CAPABILITY >= 80
+  asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+#else
+  return a < b || a != a ? a : b;
+#endif
+}
