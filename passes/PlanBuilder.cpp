@@ -136,7 +136,9 @@ private:
       Bytes += P.K == KernelParameter::Memory || P.K == KernelParameter::Faults || P.Wide ? 8 : 4;
       L.arguments.push_back(argumentOf(P));
       if (L.arguments.back().kind == ArgumentKind::scratch)
-        Scratch.push_back(P.Of);
+        Scratch.push_back(Shared.Small.empty()
+                              ? P.Of
+                              : onlyWhere(Shared.Small, P.Of->Name, P.Of->Type, P.Of->Count));
     }
     if (Bytes > MostArgumentBytes)
       return errorAt(Shared.first().Kernel->Of->Loc,

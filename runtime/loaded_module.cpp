@@ -6,18 +6,6 @@
 #include "runtime/program.h"
 
 namespace clinker::detail {
-namespace {
-
-/// Keeps `owner` until the driver is done with a buffer.
-void hold_until_released(cl::Buffer &buffer, const std::shared_ptr<const void> &owner) {
-  using Owner = std::shared_ptr<const void>;
-  auto held = std::make_unique<Owner>(owner);
-  const auto drop = [](cl_mem, void *data) { delete static_cast<Owner *>(data); };
-  check(buffer.setDestructorCallback(drop, held.get()), "share a model's constant");
-  static_cast<void>(held.release());
-}
-
-} // namespace
 
 LoadedModule::LoadedModule(const cl::Context &context, const Hardware &hardware,
                            const format::Bytes &data)

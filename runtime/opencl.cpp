@@ -37,4 +37,12 @@ void fail_opencl(cl_int status, std::string_view action) {
               fmt::format("cannot {}: {} (OpenCL error {})", action, advice_for(status), status));
 }
 
+void hold_until_released(cl::Buffer &buffer, const std::shared_ptr<const void> &owner) {
+  using Owner = std::shared_ptr<const void>;
+  auto held = std::make_unique<Owner>(owner);
+  const auto drop = [](cl_mem, void *data) { delete static_cast<Owner *>(data); };
+  check(buffer.setDestructorCallback(drop, held.get()), "share host memory");
+  static_cast<void>(held.release());
+}
+
 } // namespace clinker::detail

@@ -11,6 +11,7 @@
 #include <CL/opencl.hpp>
 #undef cl
 
+#include <memory>
 #include <string_view>
 
 namespace clinker::detail {
@@ -32,5 +33,8 @@ template <int Name, typename Object> auto query(const Object &object) {
   check(status, "query an OpenCL object");
   return value;
 }
+
+/// Keeps `owner` until the driver is done with a buffer.
+void hold_until_released(cl::Buffer &buffer, const std::shared_ptr<const void> &owner);
 
 } // namespace clinker::detail

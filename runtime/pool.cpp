@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <atomic>
 #include <bit>
+#include <cstdlib>
+#include <sys/mman.h>
 
 namespace clinker::detail {
 namespace {
@@ -13,10 +16,31 @@ constexpr std::size_t smallest_step = 256;
 /// Before the pool grows, it drops its idle buffers if they hold over 1/4 of the device's memory.
 /// Many drivers report a lack of memory only when a buffer is first used, too late to make room.
 constexpr std::uint64_t idle_share = 4;
+constexpr std::size_t huge_page = 2 << 20;
 
 std::size_t round_up(std::size_t bytes) {
   const std::size_t step = std::max(std::bit_floor(bytes) / steps_per_doubling, smallest_step);
   return (bytes + step - 1) / step * step;
+}
+
+/// A CPU's large buffer, in huge pages: with small ones, a kernel that walks across rows spends
+/// most of its time translating addresses.
+cl::Buffer in_huge_pages(const cl::Context &context, std::size_t bytes, cl_int &status) {
+  // Buffers start at different places in their pages, or they would meet in the same cache sets.
+  static std::atomic<std::size_t> made;
+  constexpr std::size_t stagger = 17 * 256, places = 16;
+  const std::size_t skipped = made++ % places * stagger;
+  const std::size_t size = (skipped + bytes + huge_page - 1) / huge_page * huge_page;
+  const std::shared_ptr<void> memory(std::aligned_alloc(huge_page, size), std::free);
+  status = CL_OUT_OF_HOST_MEMORY;
+  if (!memory)
+    return {};
+  madvise(memory.get(), size, MADV_HUGEPAGE);
+  cl::Buffer buffer(context, CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, bytes,
+                    static_cast<std::byte *>(memory.get()) + skipped, &status);
+  if (status == CL_SUCCESS)
+    hold_until_released(buffer, memory);
+  return buffer;
 }
 
 } // namespace
@@ -56,10 +80,15 @@ Storage *Pool::create(std::size_t capacity) {
   const bool wants_host = hardware_.info.shares_host_memory && !hardware_.is_cpu;
   const cl_mem_flags flags = CL_MEM_READ_WRITE | (wants_host ? CL_MEM_ALLOC_HOST_PTR : 0);
   cl_int status = CL_SUCCESS;
-  storage->kernel_buffer = cl::Buffer(context_, flags, capacity, nullptr, &status);
+  const auto allocate = [&] {
+    return hardware_.is_cpu && capacity >= 2 * huge_page
+               ? in_huge_pages(context_, capacity, status)
+               : cl::Buffer(context_, flags, capacity, nullptr, &status);
+  };
+  storage->kernel_buffer = allocate();
   if (status != CL_SUCCESS && idle_bytes_ > 0) {
     trim();
-    storage->kernel_buffer = cl::Buffer(context_, flags, capacity, nullptr, &status);
+    storage->kernel_buffer = allocate();
   }
   check(status, "allocate a tensor");
   held_bytes_ += capacity;

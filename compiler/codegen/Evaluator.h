@@ -41,8 +41,8 @@ public:
   bool knownMultiple(Expr E, int64_t Factor) const;
   /// The term as one aligned load whose guards hold for all lanes or none, or null.
   const Term *asPlainVector(const Term *T);
-  /// Has aligned vector stores to global memory bypass the cache, where the target can.
-  bool StreamStores = false;
+  /// Whether all that the term reads along its lanes is read in such loads.
+  bool readsPlainVectors(const Term *T);
 
 private:
   std::string scalarValue(const Term *T) override { return value(T); }

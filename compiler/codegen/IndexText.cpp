@@ -102,7 +102,11 @@ std::string KernelText::offset(Expr E) {
   if (!Known) {
     std::string Text = index(Base);
     Name = remember(Base.pointer(), uniqueName("o"));
-    line(fmt::format("const {} {} = {};", indexType(true), Name, Text));
+    // A CPU's addresses take a constant for free only if it is added in 64 bits.
+    if (Target.serial() && !WideIndices)
+      line(fmt::format("const long {} = (int)({});", Name, Text));
+    else
+      line(fmt::format("const {} {} = {};", indexType(true), Name, Text));
   }
   if (Constant == 0)
     return Name;

@@ -46,6 +46,16 @@ const Term *Evaluator::asPlainVector(const Term *T) {
   return Plain ? load(T->From, T->At, Shared) : nullptr;
 }
 
+bool Evaluator::readsPlainVectors(const Term *T) {
+  bool Plain = true;
+  forEachTerm(T, [&](const Term *Part) {
+    if (Part->lanes() > 1)
+      Plain &= Part->K == Term::Load ? asPlainVector(Part) != nullptr
+                                     : splitGuards(Part->Guards, Part->lanes()).second.empty();
+  });
+  return Plain;
+}
+
 /// The vector at an aligned offset as an lvalue, or nothing where the offset may not be aligned.
 std::string Evaluator::vectorAt(const Buffer *B, Expr At, unsigned Lanes, bool Writes) {
   if (!knownMultiple(At, Lanes) || Lanes * size_of(B->Type) > format::buffer_alignment)
@@ -163,11 +173,6 @@ void Evaluator::write(const Store &S) {
     std::string Aligned = vectorAt(S.To, Start, Lanes, true);
     if (Aligned.empty())
       line(fmt::format("vstore{}({}, 0, &{}[{}]);", Lanes, Text, Name, offset(Start)));
-    else if (StreamStores && qualifierOf(S.To) == "global ")
-      line(fmt::format(
-          "{}({}, {});",
-          helpers("clk_stream", S.To->Type == DType::boolean ? DType::u8 : S.To->Type, Lanes),
-          Aligned.substr(1), Text));
     else
       line(fmt::format("{} = {};", Aligned, Text));
   });

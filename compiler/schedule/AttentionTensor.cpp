@@ -3,7 +3,7 @@
 
 #include "compiler/schedule/Accumulator.h"
 #include "compiler/schedule/Attention.h"
-#include "compiler/schedule/Cost.h"
+
 #include "compiler/schedule/MatrixUnit.h"
 
 #include <fmt/core.h>
@@ -54,9 +54,10 @@ public:
       });
       Unit.commitCopies();
     };
-    TileFiller(E, T.Queries, [&](Expr, Expr Query, Expr D, unsigned Lanes) {
+    TileFiller Queries(E, T.Queries, [&](Expr, Expr Query, Expr D, unsigned Lanes) {
       return A.Query.at(Outer, First + Query, D, Lanes);
-    }).fill(0, Memory);
+    });
+    Queries.fill(0, Memory);
     Fetch(0);
 
     Fragments Sums = Fragments::declare(E, "sums", 16, T.Values.Side),
@@ -68,14 +69,14 @@ public:
     }
     E.loop("tile", 0, Count, 1, All, [&](Expr Tile) {
       Unit.awaitTiles(0);
-      Unit.multiply(Scores, T.Queries.at(Memory), Row, T.Keys.at(Slot(Tile)), 0, false);
+      Unit.multiply(Scores, Queries.tile(Memory), Row, Keys.tile(Slot(Tile)), 0, false);
       Fetch(Tile + 1);
       Unit.await(Scores);
       E.when(
           A.allPlain(Outer, First, (Tile + 1) * Step - 1),
           [&] { score(Scores, Tile * Step, true); }, [&] { score(Scores, Tile * Step, false); });
       weigh(Scores, Sums);
-      Unit.multiply(Sums, Scores, T.Values.at(Slot(Tile) + T.Keys.bytes()));
+      Unit.multiply(Sums, Scores, Values.tile(Slot(Tile) + T.Keys.bytes()));
       Unit.await(Sums);
     });
     Unit.awaitTiles(0);
@@ -168,8 +169,7 @@ void planAttentionOnTensorCores(Planner &P, const Attention &Given) {
     return;
   forTensorCores(P, [&](Planner &Each, bool Warpgroups) {
     // Older cards promise 48 KiB of local memory, and Hopper's tiles leave room for three groups.
-    int64_t Queries = Warpgroups ? knob("AQ", 64) : 64,
-            Keys = knob("AK", (Warpgroups ? 128 : 64) / (Head > 64 ? 2 : 1));
+    int64_t Queries = 64, Keys = (Warpgroups ? 128 : 64) / (Head > 64 ? 2 : 1);
     Tiles T{Warpgroups, SharedTile::of(A.Query, Queries, Depth), SharedTile::of(A.Key, Keys, Depth),
             SharedTile::of(A.Value, Features, Keys)};
     Each.add({fmt::format("attention, {} x {} on tensor cores ({})", Queries, Keys,

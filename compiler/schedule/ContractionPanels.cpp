@@ -15,9 +15,7 @@ namespace {
 
 constexpr int64_t Lanes = CpuLanes;
 /// With these, the packed blocks and their results fit a second-level cache of 512 KiB.
-constexpr int64_t XX = 0;
-const int64_t BlockDepth = knob("BD", 256), BlockRows = knob("BR", 192),
-              BlockVectors = knob("BV", 8);
+constexpr int64_t BlockDepth = 256, BlockRows = 192, BlockVectors = 8;
 
 struct Panels {
   Contraction C;

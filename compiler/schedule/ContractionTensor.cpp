@@ -86,7 +86,8 @@ private:
 
     E.loop("step", At.First, At.End, 1, At.Last + 1, [&](Expr Step) {
       auto Multiply = [&] {
-        Unit.multiply(Sums, A.at(Slot(0, Step)), Row, B.at(Slot(1, Step)), Column, true);
+        Unit.multiply(Sums, Fillers[0].tile(Slot(0, Step)), Row, Fillers[1].tile(Slot(1, Step)),
+                      Column, true);
       };
       Unit.awaitTiles(S.Stages - 2);
       if (S.Warpgroups)
@@ -198,14 +199,18 @@ void planTiles(Planner P, const Contraction &C) {
   forTensorCores(P, [&](Planner &Each, bool Warpgroups) {
     // wgmma takes rows 64 at a time but columns 16 at a time, so a short side goes across.
     int64_t Short = C.Rows.count().constant().value_or(LargestTile);
-    if (Warpgroups && Short < LargestTile && (Short % 64 != 0 || knob("TURN", 0)) &&
-        C.Left[0].AlongDepth)
+    if (Warpgroups && Short < LargestTile && (Short % 64 != 0 || knob("TURN", 0)))
       if (auto Long = Each.option(
               {C.Columns.count() * C.Batch.count() - LargestTile * P.Target.Processors}))
         addTiles(*Long, C.turned(), true, LargestTile, llvm::alignTo(Short, 16), true);
-    TileGrid Large{Fitted(C.Rows, 64, LargestTile), Fitted(C.Columns, 32, LargestTile), 1};
-    if (auto Filled = Each.option({Large.tiles(C) - P.Target.EnoughGroups / 10}))
-      addTiles(*Filled, C, Warpgroups, Large.Rows, Large.Columns);
+    for (int64_t Rows = Fitted(C.Rows, 64, LargestTile); Rows >= 64; Rows /= 2) {
+      TileGrid Large{Rows, Fitted(C.Columns, 32, LargestTile), 1};
+      Expr Tall = Rows == 64 ? 0 : C.Rows.count() - 1 - Rows / 2;
+      if (auto Filled = Each.option({Tall, Large.tiles(C) - P.Target.EnoughGroups / 10}))
+        addTiles(*Filled, C, Warpgroups, Large.Rows, Large.Columns);
+      if (!Warpgroups)
+        break;
+    }
     if (!Each.done())
       addTiles(Each, C, Warpgroups, 64, Fitted(C.Columns, 32, 64));
   });

@@ -168,8 +168,7 @@ std::optional<TileGrid> gridFor(const TargetInfo &Target, const Contraction &C, 
     int64_t Depth = llvm::PowerOf2Ceil(C.Depth.count().constant().value_or(INT32_MAX));
     if (Side < 64 && 4 * Slices > Depth)
       return std::nullopt;
-    G.Depth = std::clamp(Depth, std::max(Slices, Lanes),
-                         std::max<int64_t>(knob("MD", 16), knob("SD", 8) * Slices));
+    G.Depth = std::clamp(Depth, std::max(Slices, Lanes), std::max<int64_t>(16, 8 * Slices));
   }
   while (localBytes(C, G) > Target.LocalBytes && G.Depth > std::max(Slices, Lanes))
     G.Depth /= 2;

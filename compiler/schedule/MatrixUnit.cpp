@@ -51,9 +51,15 @@ TileFiller::TileFiller(Evaluator &E, SharedTile Shape,
                        std::function<const Term *(Expr, Expr, Expr, unsigned)> Place)
     : E(E), Shape(Shape), Place(std::move(Place)),
       Share{Shape.Side, Shape.Depth, Shape.AlongDepth, Shape.Planes == 1 ? 8U : 4U, E.GroupSize} {
-  Async = Shape.Planes == 1 &&
-          llvm::all_of(read(Expr::variable("any", INT32_MAX)),
-                       [&](const Term *T) { return E.asPlainVector(T) != nullptr; });
+  Terms Sample = read(Expr::variable("any", INT32_MAX));
+  Async =
+      Shape.Planes == 1 && llvm::all_of(Sample, [&](const Term *T) { return E.asPlainVector(T); });
+  if (llvm::all_of(Sample, [&](const Term *T) { return E.readsPlainVectors(T); }))
+    return;
+  // Where lanes would be read one by one, neighbouring work-items follow the run of memory instead,
+  // and each one's lanes go across it. The tile is then the other way round.
+  Share.AlongDepth = this->Shape.AlongDepth = !Shape.AlongDepth;
+  Share.Piece = Share.Lanes = 8;
 }
 
 Terms TileFiller::read(Expr Tile) const {
@@ -82,7 +88,8 @@ void TileFiller::write(const Terms &Values, Expr Address) {
         E.line(fmt::format("{}({}, {});", E.helpers("clk_store_tile", DType::u16), At,
                            E.value(Value, Share.Lanes)));
       } else {
-        E.line(fmt::format("{}({}, {}, {});", E.helpers("clk_store_split", DType::bf16), At,
+        E.line(fmt::format("{}({}, {}, {});",
+                           E.helpers("clk_store_split", DType::bf16, Share.Lanes), At,
                            Shape.planeBytes(), E.value(Value, Share.Lanes)));
       }
     });

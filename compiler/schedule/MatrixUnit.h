@@ -4,6 +4,8 @@
 
 #include "compiler/schedule/Contraction.h"
 
+#include <numeric>
+
 namespace clinker {
 
 /// A tile of an operand. An f32 operand is three planes of bf16, whose sum is exactly the value.
@@ -17,7 +19,7 @@ struct SharedTile {
   int64_t planeBytes() const { return 2 * Side * Depth; }
   int64_t bytes() const { return Planes * planeBytes(); }
   /// Elements of one line of the swizzle.
-  int64_t line() const { return std::min<int64_t>(AlongDepth ? Depth : Side, 64); }
+  int64_t line() const { return std::gcd<int64_t>(AlongDepth ? Depth : Side, 64); }
   /// In bytes, before the swizzle.
   Expr offset(Expr InSide, Expr InDepth) const;
   SharedTile at(Expr Base) const { return {Side, Depth, AlongDepth, Planes, Base}; }
@@ -33,6 +35,8 @@ public:
   TileFiller(Evaluator &E, SharedTile Shape,
              std::function<const Term *(Expr Tile, Expr Side, Expr Depth, unsigned Lanes)> Place);
 
+  /// The tile as it is filled, at an address.
+  SharedTile tile(Expr Address) const { return Shape.at(Address); }
   bool copiesAsync() const { return Async; }
   /// Fills a tile, or starts to.
   void fill(Expr Tile, Expr Address);

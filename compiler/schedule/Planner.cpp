@@ -48,7 +48,6 @@ void Planner::add(Stage S) const {
   S.WideIndices = WideIndices;
   S.Emit = [Emit = std::move(S.Emit), Multiples = Multiples, Groups = S.Groups,
             Backwards = Backwards](Evaluator &E, Expr Group) {
-    E.StreamStores = knob("NT", 0) && E.Target.Warp > 1;
     for (auto [Size, Factor] : Multiples)
       E.assumeMultiple(Size, Factor);
     Emit(E, Backwards ? E.define("from_end", Groups - 1 - Group, Groups) : Group);
@@ -57,8 +56,12 @@ void Planner::add(Stage S) const {
 }
 
 const Buffer *Planner::temporary(llvm::StringRef Name, DType Type, Expr Count) const {
-  Expr Launched = Expr::alias("launched", max(1 - shortfallOf(When), 0));
-  return Buffer::create(Name.str(), Type, Count * Launched);
+  return onlyWhere(When, Name, Type, Count);
+}
+
+const Buffer *onlyWhere(llvm::ArrayRef<Expr> Guards, llvm::StringRef Name, DType Type, Expr Count) {
+  return Buffer::create(Name.str(), Type,
+                        Count * Expr::alias("launched", max(1 - shortfallOf(Guards), 0)));
 }
 
 unsigned lanesFor(const TargetInfo &Target, llvm::ArrayRef<const Term *> Accesses, Expr Axis) {
@@ -84,7 +87,7 @@ Stage stageOfUnits(const TargetInfo &Target, std::string Description, Expr Units
   /// A few microseconds of work, against a fraction of one to hand a group to a core.
   constexpr int64_t ElementsPerCpuGroup = 1 << 14;
   Expr Run = Target.serial() ? Expr::alias("run", ceilDiv(ElementsPerCpuGroup, max(Elements, 1)))
-                             : Expr(knob("GS", Target.GroupSize));
+                             : Expr(Target.GroupSize);
   auto Distribute = [=, Emit = std::move(Emit)](Evaluator &E, Expr Group) {
     Expr First = Group * Run;
     if (E.Target.serial())
@@ -95,8 +98,7 @@ Stage stageOfUnits(const TargetInfo &Target, std::string Description, Expr Units
       E.when({Units - 1 - First - E.Item},
              [&] { Emit(E, E.define("unit", First + E.Item, Units)); });
   };
-  return {std::move(Description), ceilDiv(Units, Run),
-          Target.serial() ? 1 : unsigned(knob("GS", Target.GroupSize)), Distribute};
+  return {std::move(Description), ceilDiv(Units, Run), Target.GroupSize, Distribute};
 }
 
 static void planNests(Planner P, const Group &G) {
@@ -145,7 +147,7 @@ std::vector<Stage> planGroup(const Group &G, const TargetInfo &Target) {
 std::vector<Stage> planCompactly(const Group &G, const TargetInfo &Target) {
   std::vector<Stage> Stages;
   Planner P(Target, Stages);
-  P.GeneralOnly = true;
+  P.GeneralOnly = P.OneGroup = true;
   if (G.Across)
     planRows(P, *G.Across);
   planNests(P, {G.Main});

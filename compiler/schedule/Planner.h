@@ -27,6 +27,8 @@ public:
   /// Offer only what is needed to be right: the sizes are rare, and each variant costs text.
   bool GeneralOnly = false;
   bool WideIndices = false;
+  /// The work is small, and one group will do all of it.
+  bool OneGroup = false;
   /// Start the groups from the last.
   bool Backwards = false;
 
@@ -54,6 +56,8 @@ private:
 std::vector<Stage> planGroup(const Group &G, const TargetInfo &Target);
 /// The fewest stages that are right for all sizes that are small.
 std::vector<Stage> planCompactly(const Group &G, const TargetInfo &Target);
+/// A buffer that is empty unless the guards hold.
+const Buffer *onlyWhere(llvm::ArrayRef<Expr> Guards, llvm::StringRef Name, DType Type, Expr Count);
 /// 0 where all guards hold, and more elsewhere.
 Expr shortfallOf(llvm::ArrayRef<Expr> Guards);
 /// Whether a group's output may overwrite one of its inputs.

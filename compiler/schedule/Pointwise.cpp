@@ -67,12 +67,12 @@ private:
     L.Period = Period;
   }
 
-  /// Up to `Most` copies, and a number that leaves no remainder if there is one near that.
-  static unsigned copiesFor(Expr Count, int64_t Most) {
-    for (int64_t Copies = Most; Copies > Most / 2; --Copies)
+  /// Four copies, or up to twice as many if that leaves no remainder.
+  static unsigned copiesFor(Expr Count) {
+    for (int64_t Copies = 4; Copies <= 8; ++Copies)
       if (mod(Count, Copies) == 0)
         return Copies;
-    return std::clamp<int64_t>(Count.constant().value_or(Most), 1, Most);
+    return std::clamp<int64_t>(Count.constant().value_or(4), 1, 4);
   }
 
   void chooseCopies(const TargetInfo &Target) {
@@ -94,14 +94,18 @@ private:
     if (L.Inner > 1) {
       bool Long = L.Inner < N.Rows.size() && !Row.constant();
       Expr Period = Long ? Row : Row * Expr::alias("rows", ceilDiv(ShortestPeriod, max(Row, 1)));
-      return repeat(copiesFor(ceilDiv(Grid.back(), Period), knob("PU", 8)), outer().size(), Period);
+      return repeat(copiesFor(ceilDiv(Grid.back(), Period)), outer().size(), Period);
     }
 
     for (size_t I = outer().size(); I-- > 0;) {
       unsigned Shared = operationsIn(
           Values, [&](const Term *T) { return T->usesAny(inner()) && !T->uses(N.Rows[I]); });
-      if (4 * Shared >= operationsIn(Values))
-        return repeat(copiesFor(Grid[I], 4), I);
+      if (4 * Shared >= operationsIn(Values)) {
+        Expr Period =
+            Expr::alias("period", ceilDiv(ShortestPeriod,
+                                          max(product(llvm::ArrayRef(Grid).drop_front(I + 1)), 1)));
+        return repeat(std::min(copiesFor(ceilDiv(Grid[I], Period)), 4U), I, Period);
+      }
     }
 
     // Memory runs at full speed once each work-item has about this many bytes on their way.

@@ -16,8 +16,8 @@ Terms readyReductions(llvm::ArrayRef<Store> Stores) {
 Expr RowKernel::columnGroups(const TargetInfo &Target) const {
   /// A column's running sum is a plain one, whose error grows with the blocks that a group adds.
   constexpr int64_t MostBlocks = 256;
-  return Expr::alias("groups", max(min(rowBlocks(), knob("CG", Target.EnoughGroups / 2)),
-                                   ceilDiv(rowBlocks(), MostBlocks)));
+  return Expr::alias(
+      "groups", max(min(rowBlocks(), Target.EnoughGroups / 2), ceilDiv(rowBlocks(), MostBlocks)));
 }
 
 Expr RowKernel::stagedRows() const {
@@ -363,8 +363,9 @@ private:
                            std::max(statePerLane(Accumulator(R)) ? K.Along.Lanes : 1, R->lanes()),
                            K.Along.Whole);
     auto Steps = [&](Expr First, unsigned Slots, bool Masked) {
-      Batch B = batchOf(Reductions, Sweeps, First, Slots,
-                        [&](Expr Step) { return Masked ? Index{guardsOf(Step).back()} : Index{}; });
+      Batch B = batchOf(Reductions, Sweeps, First, Slots, [&](Expr Step) {
+        return K.Masked ? guardsOf(Step) : Masked ? Index{guardsOf(Step).back()} : Index{};
+      });
       for (auto [R, State, Elements] : llvm::zip_equal(Reductions, Running, B.Elements))
         State.absorb(statePerLane(Accumulator(R)) ? Elements : byLanes(Elements));
       E.store(B.Stores);
@@ -375,7 +376,7 @@ private:
     Expr Count = K.Along.count();
     Expr Full = K.Along.Whole || Ragged ? Count : floorDiv(K.Along.innerExtent(), K.Along.Lanes);
     Expr Round = K.TeamSize * K.Slots;
-    Expr Rounds = Expr::alias("rounds", floorDiv(Full, Round));
+    Expr Rounds = Expr::alias("rounds", K.Masked ? ceilDiv(Full, Round) : floorDiv(Full, Round));
     auto Body = [&](Expr At) { Steps(At * Round + Crew.Member, K.Slots, Ragged); };
     // A GPU's groups take rounds in turn, and so move through memory together.
     Expr Share = Expr::alias("share", ceilDiv(Rounds, K.Parts));
@@ -383,7 +384,7 @@ private:
       E.loop("round", Part * Share, min((Part + 1) * Share, Rounds), 1, Rounds, Body);
     else
       E.loop("round", Part, Rounds, K.Parts, Rounds, Body);
-    if (Rounds * Round != Count)
+    if (!K.Masked && Rounds * Round != Count)
       E.when({Part + 1 - K.Parts}, [&] {
         E.loop("step", Rounds * Round + Crew.Member, Full, K.TeamSize, Count,
                [&](Expr Step) { Steps(Step, 1, Ragged); });

@@ -25,6 +25,8 @@ struct RowKernel {
   unsigned Slots = 1;
   /// Those cover the row, which then stays in registers between passes.
   bool Resident = false;
+  /// Every step tests for the row's end, in place of a second loop for what is left over.
+  bool Masked = false;
   /// Blocks of resident rows that a group loads together, to have more bytes on their way.
   unsigned Blocks = 1;
   /// If not 0, short rows pass through tiles of this size in local memory, so that a group reads

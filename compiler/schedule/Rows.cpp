@@ -32,6 +32,8 @@ constexpr int64_t MostUnrolledOperations = 4096;
 constexpr int64_t ItemsPerLine = 8;
 /// What a group streams in about the time of the launches that splitting its rows would add.
 constexpr int64_t ElementsPerGroup = 1 << 15;
+/// Elements that no GPU's cache holds between two passes.
+constexpr int64_t LargerThanCache = 1 << 23;
 /// The longest row that a CPU keeps in its cache between passes.
 constexpr int64_t CpuCachedLength = 1 << 15;
 /// Rows of a column block on a CPU: the lines beside one vector's are still cached for the next.
@@ -88,14 +90,29 @@ public:
         Add(*Cached, cpuRows(true));
       return;
     }
+    auto Offer = [&](Planner &From, RowKernel K, int64_t Elements, Expr Team) {
+      int64_t Slots = Elements / K.Along.Lanes;
+      std::optional<Planner> Held =
+          From.option({K.Along.count() - 1, Team * Slots - K.Along.count()});
+      if (!Held)
+        return;
+      K = resident(K, Elements, Target.GroupSize);
+      if (!K.TeamSize.constant() && Team != Target.GroupSize)
+        K.TeamSize = Team;
+      // A group stays for many blocks, so it must keep enough bytes on their way by itself.
+      K.Blocks = std::clamp<int64_t>(MostHeldElements / (int64_t(K.Slots) * K.Along.Lanes), 1, 3);
+      Add(*Held, K);
+    };
     if (!mayUnroll(HeldElements))
       return;
-    if (auto Held = P.option({N.rowLength() - 1, HeldElements * Target.GroupSize - N.rowLength()}))
-      withLanes(*Held, [&](Planner &Each, const RowKernel &K) {
-        RowKernel Chosen = resident(K, HeldElements, Target.GroupSize);
-        Chosen.Blocks = knob("CB", Chosen.Slots * K.Along.Lanes < HeldElements ? 2 : 1);
-        Add(Each, Chosen);
-      });
+    withLanes(P,
+              [&](Planner &Each, const RowKernel &K) {
+                // A team of a fixed size keeps the addresses of all slots out of registers.
+                if (!N.rowLength().constant())
+                  Offer(Each, K, HeldElements * 3 / 4, 4 * ItemsPerLine);
+                Offer(Each, K, HeldElements, Target.GroupSize);
+              },
+              {N.rowLength() - 1, HeldElements * Target.GroupSize - N.rowLength()});
   }
 
 private:
@@ -103,7 +120,8 @@ private:
   static Walk &laneWalk(RowKernel &K) { return K.AcrossRows ? K.Rows : K.Along; }
 
   /// Plans with vectors where the contiguous axis is a whole number of them, and without elsewhere.
-  void withLanes(Planner P, llvm::function_ref<void(Planner &, const RowKernel &)> Plan) const {
+  void withLanes(Planner &P, llvm::function_ref<void(Planner &, const RowKernel &)> Plan,
+                 const Index &Guards = {}) const {
     RowKernel Wide = Base;
     Walk &Lanes = laneWalk(Wide);
     // Each lane of a column has a state of its own, which the team exchanges in local memory.
@@ -112,7 +130,7 @@ private:
     if (std::optional<int64_t> Extent = Lanes.innerExtent().constant())
       while (*Extent % Lanes.Lanes != 0)
         Lanes.Lanes /= 2;
-    if (std::optional<Planner> Whole = P.optionMultiples(Lanes.innerExtent(), Lanes.Lanes))
+    if (std::optional<Planner> Whole = P.optionMultiples(Lanes.innerExtent(), Lanes.Lanes, Guards))
       Plan(*Whole, Wide);
     if (!P.done())
       Plan(P, Base);
@@ -193,7 +211,7 @@ private:
     if (P.done())
       return;
     unsigned Lanes = laneWalk(K).Lanes;
-    K.Slots = mayUnroll(4 * LoopSlots) ? (Lanes == 1 ? 2 * LoopSlots : knob("LS", LoopSlots)) : 1;
+    K.Slots = mayUnroll(4 * LoopSlots) ? (Lanes == 1 ? 2 * LoopSlots : LoopSlots) : 1;
     K.Stores = withSinglePassReductions(N.Stores, N.Along);
     auto Teamed = [&](int64_t Items) {
       RowKernel Each = K;
@@ -205,11 +223,21 @@ private:
     RowKernel Whole = Teamed(Lanes == 1 ? 4 * ItemsPerLine : ItemsPerLine);
     Expr PerGroup = Whole.rowsPerGroup() * K.Along.count() * Lanes;
     Index Starved{Target.EnoughGroups / 2 - Whole.rowBlocks(), PerGroup - ElementsPerGroup};
+    // Rows that are read twice from memory go faster as a launch for each pass, too.
+    Expr Spare = N.rowCount() * N.rowLength() - LargerThanCache;
+    if (!singlePass())
+      Starved = {max(min(Starved[0], Starved[1]), Spare)};
+    if (P.OneGroup) {
+      Whole.TeamSize = Expr::alias(
+          "team", min(powerOfTwoFor(K.Along.count(), Target.GroupSize),
+                      floorDiv(Target.GroupSize, powerOfTwoFor(K.Rows.count(), Target.GroupSize))));
+      Whole.Masked = true;
+    }
     if (std::optional<Planner> Few = MaySplit ? P.option(Starved) : std::nullopt) {
       RowKernel Cut = Teamed(4 * ItemsPerLine);
       Expr Rounds = floorDiv(Cut.Along.count(), Cut.TeamSize * Cut.Slots);
-      Expr Wanted = ceilDiv(K.AcrossRows ? knob("PC", Target.EnoughGroups / 2)
-                                         : knob("PR", 4 * Target.EnoughGroups),
+      // A column's parts have more to store and to combine than a row's, so they are fewer.
+      Expr Wanted = ceilDiv(K.AcrossRows ? Target.EnoughGroups / 2 : 4 * Target.EnoughGroups,
                             max(Cut.rowBlocks(), 1));
       Cut.Parts = Expr::alias("parts", max(min(Wanted, Rounds), 2));
       planInParts(*Few, N, Cut);

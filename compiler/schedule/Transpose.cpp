@@ -16,7 +16,7 @@ struct Transpose {
   Nest N;
   Expr Read, Write; ///< the axes that the turned loads and the stores run along
   Terms Turned;
-  int64_t Side = 0;
+  int64_t ReadSide = 0, WriteSide = 0;
   unsigned Lanes = 1;
 
   Index others() const {
@@ -26,17 +26,16 @@ struct Transpose {
   }
   Shape grid() const {
     Shape Sizes = extentsOf(others());
-    for (Expr Extent : extentsOf({Read, Write}))
-      Sizes.push_back(ceilDiv(Extent, Side));
+    Sizes.append({ceilDiv(Read.atom()->A, ReadSide), ceilDiv(Write.atom()->A, WriteSide)});
     return Sizes;
   }
   /// An odd pitch spreads a column over the banks of local memory.
-  int64_t pitch(const Evaluator &E) const { return E.Target.serial() ? Side + CpuLanes : Side + 1; }
+  int64_t pitch(const TargetInfo &Target) const { return ReadSide + !Target.serial(); }
 
   /// Does the stores over a tile, with lanes along `Fast`. `Slow` and `Fast` are offsets within it.
   void sweep(Evaluator &E, llvm::ArrayRef<Store> Stores, Expr Slow, Expr Fast,
              const Index &Guards) const {
-    int64_t PerRow = Side / Lanes;
+    int64_t Rows = Slow.atom()->A.constantTerm(), PerRow = Fast.atom()->A.constantTerm() / Lanes;
     auto Run = [&](const Index &Mask) {
       auto Place = [&](Expr Vector) {
         return Substitution({Slow, Fast}, {floorDiv(Vector, PerRow),
@@ -46,7 +45,7 @@ struct Transpose {
         return Rewriter(Place(Vector), Own)(Stores);
       };
       if (E.Target.serial() || !Mask.empty())
-        return E.loop("vector", E.Item, Side * PerRow, E.GroupSize, Side * PerRow,
+        return E.loop("vector", E.Item, Rows * PerRow, E.GroupSize, Rows * PerRow,
                       [&](Expr Vector) {
                         Index Own = Place(Vector)(Mask);
                         E.when(
@@ -57,14 +56,14 @@ struct Transpose {
                             });
                       });
       std::vector<Store> All;
-      for (int64_t First = 0; First < Side * PerRow; First += E.GroupSize)
+      for (int64_t First = 0; First < Rows * PerRow; First += E.GroupSize)
         llvm::append_range(All, At(First + E.Item));
       E.store(All);
     };
     if (E.Target.serial())
       return Run(Guards);
     E.when(
-        Substitution({Slow, Fast}, {Side - 1, Side - 1})(Guards), [&] { Run({}); },
+        Substitution({Slow, Fast}, {Rows - 1, PerRow * Lanes - 1})(Guards), [&] { Run({}); },
         [&] { Run(Guards); });
   }
 
@@ -73,20 +72,20 @@ struct Transpose {
     Index Corner = unflatten(Group, Sizes);
     for (auto [At, Size] : llvm::zip_equal(Corner, Sizes))
       At = E.define("i", At, Size);
-    Expr R = Expr::variable("read", Side), W = Expr::variable("write", Side);
+    Expr R = Expr::variable("read", ReadSide), W = Expr::variable("write", WriteSide);
     Index Axes = others(), Guards;
     for (auto [Axis, Within] : {std::pair(Read, R), std::pair(Write, W)}) {
       Expr &At = Corner[Axes.size()];
-      At = At * Side + Within;
+      At = At * Within.atom()->A + Within;
       Guards.push_back(Axis.atom()->A - 1 - At);
       Axes.push_back(Axis);
     }
     Rewriter In(Substitution(Axes, Corner)), Out(Substitution(Axes, Corner));
     std::vector<Store> Fill;
     for (const Term *T : Turned) {
-      const Buffer *Tile = E.shared("tile", T->Type, Side * pitch(E));
-      Fill.push_back({Tile, W * pitch(E) + R, In(T)});
-      Out.replace(T, load(Tile, W * pitch(E) + R));
+      const Buffer *Tile = E.shared("tile", T->Type, WriteSide * pitch(E.Target));
+      Fill.push_back({Tile, W * pitch(E.Target) + R, In(T)});
+      Out.replace(T, load(Tile, W * pitch(E.Target) + R));
     }
     sweep(E, Fill, W, R, Guards);
     E.barrier();
@@ -135,20 +134,24 @@ void planTranspose(Planner &P, const Nest &N) {
   auto Bytes = [&] {
     int64_t Sum = 0;
     for (const Term *T : Best.Turned)
-      Sum +=
-          Best.Side * (Best.Side + (P.Target.serial() ? CpuLanes : 1)) * int64_t(size_of(T->Type)) +
-          int64_t(format::buffer_alignment);
+      Sum += Best.WriteSide * Best.pitch(P.Target) * int64_t(size_of(T->Type)) +
+             int64_t(format::buffer_alignment);
     return Sum;
   };
-  Best.Side = P.Target.serial() ? knob("TS", 192) : 64;
-  if (Bytes() > P.Target.LocalBytes || estimated(min(Extents[0], Extents[1])) <= 32)
-    Best.Side = 32;
+  // A CPU overlaps the misses of the short reads by itself, but needs long runs for the rest.
+  Best.ReadSide = P.Target.serial() ? CpuLanes : 64;
+  Best.WriteSide = P.Target.serial() ? 1024 : 64;
+  if (Bytes() > P.Target.LocalBytes || estimated(Extents[0]) <= 32)
+    Best.ReadSide = std::min<int64_t>(Best.ReadSide, 32);
+  while (Best.WriteSide > 32 &&
+         (Bytes() > P.Target.LocalBytes || estimated(Extents[1]) <= double(Best.WriteSide) / 2))
+    Best.WriteSide /= 2;
   while (Bytes() > P.Target.LocalBytes)
     Best.Turned.pop_back();
 
   auto Add = [&](const Planner &To, unsigned Lanes) {
     Best.Lanes = Lanes;
-    To.add({fmt::format("tiled transpose, {0} x {0}, {1} lanes", Best.Side, Lanes),
+    To.add({fmt::format("tiled transpose, {} x {}, {} lanes", Best.ReadSide, Best.WriteSide, Lanes),
             product(Best.grid()), P.Target.GroupSize,
             [Best](Evaluator &E, Expr Group) { Best.emit(E, Group); }});
   };

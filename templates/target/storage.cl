@@ -26,8 +26,3 @@ $T clk_narrow(float$N x) {
   const uint$N rounded = bits + 0x7fffu + ((bits >> 16) & 1u);
   return convert_$T((x == x ? rounded : bits | 0x400000u) >> 16);
 }
-
-// @helper stream f32 nvidia
-void clk_stream(global $T *to, $T v) {
-  asm volatile("st.global.cs.v4.f32 [%0], {%1,%2,%3,%4};" :: "l"(to), "f"(v.x), "f"(v.y), "f"(v.z), "f"(v.w));
-}

@@ -26,13 +26,25 @@ uint clk_pack(float low, float high) {
 
 // @helper store_split bf16 nvidia
 // Writes three planes of bf16, each of what the ones before it left over.
-void clk_store_split(uint to, uint plane_bytes, float4 x) {
+void clk_store_split(uint to, uint plane_bytes, float$N values) {
+  float x[$N];
+  vstore$N(values, 0, x);
 #pragma unroll
   for (uint plane = 0; plane < 3; ++plane) {
-    const uint a = clk_pack(x.x, x.y), b = clk_pack(x.z, x.w);
-    asm volatile("st.shared.v2.b32 [%0], {%1, %2};"
-                 : : "r"(to + plane * plane_bytes), "r"(a), "r"(b) : "memory");
-    x -= as_float4((uint4)(a << 16, a & 0xffff0000u, b << 16, b & 0xffff0000u));
+    uint pairs[4];
+#pragma unroll
+    for (uint i = 0; i < $N; i += 2) {
+      pairs[i / 2] = clk_pack(x[i], x[i + 1]);
+      x[i] -= as_float(pairs[i / 2] << 16);
+      x[i + 1] -= as_float(pairs[i / 2] & 0xffff0000u);
+    }
+    if ($N == 4)
+      asm volatile("st.shared.v2.b32 [%0], {%1, %2};"
+                   : : "r"(to + plane * plane_bytes), "r"(pairs[0]), "r"(pairs[1]) : "memory");
+    else
+      asm volatile("st.shared.v4.b32 [%0], {%1, %2, %3, %4};"
+                   : : "r"(to + plane * plane_bytes), "r"(pairs[0]), "r"(pairs[1]), "r"(pairs[2]),
+                       "r"(pairs[3]) : "memory");
   }
 }
 

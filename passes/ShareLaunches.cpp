@@ -1,0 +1,198 @@
+#include "passes/ShareLaunches.h"
+
+#include "compiler/schedule/Cost.h"
+#include "passes/Fusion.h"
+
+#include "llvm/ADT/MapVector.h"
+
+#include <fmt/core.h>
+
+namespace clinker {
+namespace {
+
+/// A longer stage gains little from a saved launch, and would suffer from another's registers.
+constexpr double MostSharedLaunchTimes = 4;
+/// A group takes this many groups' work in turn in less time than a launch.
+constexpr int64_t MostChainedGroups = 8;
+/// Keeps a shared kernel quick to compile, and the search for a launch short.
+constexpr size_t MostStages = 24, MostLaunchesTried = 16;
+
+Expr groupsOf(llvm::ArrayRef<Step> Chain) { return Chain.size() == 1 ? Chain[0].Own->Groups : 1; }
+
+class Sharer {
+public:
+  explicit Sharer(const TargetInfo &Target) : Target(Target) {}
+
+  void add(PlannedKernel &K) {
+    double Work = timeOf(K.Nests, Target) / Target.LaunchTime - 1;
+    for (const Stage &S : K.Stages) {
+      Placed New{{&K, &S}};
+      New.Shares = S.When.empty() && S.Groups.constant() && S.GroupSize == Target.GroupSize &&
+                   !S.WideIndices && Work < MostSharedLaunchTimes;
+      New.Tiny =
+          New.Shares && knownAtLeast(MostChainedGroups, S.Groups) && Work * Target.Processors < 2;
+      llvm::SmallVector<size_t> Needs;
+      for (const Buffer *Read : K.Reads)
+        if (auto Writer = Writers.find(Read); Writer != Writers.end())
+          Needs.push_back(Writer->second);
+      if (&S != &K.Stages.front())
+        Needs.push_back(Steps.size() - 1);
+      place(New, Needs);
+      K.LastLaunch = Steps.back().Launch;
+      if (&S == &K.Stages.front())
+        K.FirstLaunch = K.LastLaunch;
+    }
+    if (!K.Stages.empty())
+      for (const Buffer *Written : K.Writes)
+        Writers[Written] = Steps.size() - 1;
+  }
+
+  std::vector<SharedLaunch> finish() const {
+    std::vector<SharedLaunch> Result;
+    for (const Open &L : Launches) {
+      llvm::MapVector<size_t, std::vector<Step>> Chains;
+      for (size_t Member : L.Members)
+        Chains[Steps[Member].Chain].push_back(Steps[Member].What);
+      llvm::append_range(Result.emplace_back().Chains, llvm::make_second_range(Chains));
+    }
+    return Result;
+  }
+
+private:
+  struct Placed {
+    Step What;
+    bool Shares = false, Tiny = false;
+    size_t Launch = 0, Chain = 0;
+  };
+  struct Open {
+    std::vector<size_t> Members;
+    size_t Buffers = 0;
+  };
+
+  void place(Placed New, llvm::ArrayRef<size_t> Needs) {
+    size_t Earliest =
+        Launches.size() - std::min(Launches.size(), New.Shares ? MostLaunchesTried : 0);
+    for (size_t Need : Needs)
+      Earliest = std::max(Earliest, Steps[Need].Launch + !(New.Tiny && Steps[Need].Tiny));
+    // A stage may have a few temporaries besides its kernel's operands and results.
+    size_t Buffers = New.What.Kernel->Reads.size() + New.What.Kernel->Writes.size() + 2;
+    auto Full = [&](const Open &L) {
+      return !Steps[L.Members[0]].Shares || L.Members.size() == MostStages ||
+             L.Buffers + Buffers > MostBuffers;
+    };
+    New.Launch =
+        std::find_if_not(Launches.begin() + Earliest, Launches.end(), Full) - Launches.begin();
+    if (New.Launch == Launches.size())
+      Launches.emplace_back();
+    Open &Into = Launches[New.Launch];
+    New.Chain = Steps.size();
+    for (size_t Need : Needs)
+      for (size_t Joined = Steps[Need].Chain; size_t Member : Into.Members)
+        if (Steps[Member].Chain == Joined)
+          Steps[Member].Chain = New.Chain;
+    Into.Members.push_back(Steps.size());
+    Into.Buffers += Buffers;
+    Steps.push_back(New);
+  }
+
+  const TargetInfo &Target;
+  std::vector<Placed> Steps;
+  std::vector<Open> Launches;
+  llvm::DenseMap<const Buffer *, size_t> Writers;
+};
+
+void emitChain(Evaluator &E, llvm::ArrayRef<Step> Chain, Expr Group) {
+  for (const Step &S : Chain) {
+    E.comment(S.Own->Description);
+    E.reusingLocalMemory([&] {
+      if (Chain.size() == 1)
+        return S.Own->Emit(E, Group);
+      E.block("", [&] {
+        E.loop("turn", S.Own->Groups, [&](Expr Turn) {
+          S.Own->Emit(E, Turn);
+          E.barrier(true);
+        });
+      });
+    });
+  }
+}
+
+/// The whole graph as one work-group, for the run-time sizes at which that pays.
+std::optional<SharedLaunch> wholeGraph(llvm::MutableArrayRef<PlannedKernel> Kernels,
+                                       const TargetInfo &Target) {
+  /// One processor steps through this many elements in about the time of a launch.
+  constexpr int64_t MostElements = 1 << 14;
+  auto IsFixed = [](const PlannedKernel &K) {
+    return llvm::all_of(K.Nests.Reach, [](Expr Size) { return Size.constant(); });
+  };
+  if (Kernels.size() < 2 || Kernels.size() > MostStages / 2 || llvm::all_of(Kernels, IsFixed))
+    return std::nullopt;
+  SharedLaunch Whole{{{}}};
+  size_t Buffers = 0;
+  for (PlannedKernel &K : Kernels) {
+    Buffers += K.Reads.size() + K.Writes.size();
+    K.Compact = planCompactly(K.Nests, Target);
+    Whole.Small.push_back(MostElements - K.Nests.Main.rowCount() * K.Nests.Main.rowLength());
+    for (Expr Size : K.Nests.Reach)
+      Whole.Small.push_back(INT32_MAX / 2 - Size);
+    for (const Stage &S : K.Compact) {
+      if (!S.When.empty() || S.GroupSize != Target.GroupSize)
+        return std::nullopt;
+      Whole.Small.push_back(MostChainedGroups - S.Groups);
+      Whole.Chains[0].push_back({&K, &S});
+    }
+  }
+  // A graph that is large even where every size is 1 has no use for it.
+  auto Possible = [](Expr Guard) { return estimate(Guard, [](const Atom &) { return 1; }) >= 0; };
+  if (Buffers > MostBuffers / 2 || Whole.Chains[0].size() < 2 ||
+      !llvm::all_of(Whole.Small, Possible))
+    return std::nullopt;
+  return Whole;
+}
+
+} // namespace
+
+Stage SharedLaunch::combined(std::vector<const Buffer *> OnChip) const {
+  Stage All = *first().Own;
+  if (Chains.size() == 1 && Chains[0].size() == 1)
+    return All;
+  All.When.append(Small);
+  size_t Count = 0;
+  All.Groups = 0;
+  for (const std::vector<Step> &Chain : Chains) {
+    Count += Chain.size();
+    All.Groups = All.Groups + groupsOf(Chain);
+  }
+  All.Description =
+      fmt::format("{} stages in {}", Count, Chains.size() == 1 ? "one work-group" : "one launch");
+  All.Emit = [this, OnChip = std::move(OnChip)](Evaluator &E, Expr Group) {
+    for (const Buffer *Kept : OnChip)
+      E.keepOnChip(Kept);
+    Expr First = 0;
+    for (const std::vector<Step> &Chain : Chains) {
+      Expr Own = groupsOf(Chain);
+      E.when({Group - First, First + Own - 1 - Group},
+             [&] { emitChain(E, Chain, E.define("own_group", Group - First, Own)); });
+      First = First + Own;
+    }
+  };
+  return All;
+}
+
+std::vector<SharedLaunch> shareLaunches(llvm::MutableArrayRef<PlannedKernel> Kernels,
+                                        const TargetInfo &Target) {
+  std::optional<SharedLaunch> Whole = wholeGraph(Kernels, Target);
+  Sharer S(Target);
+  for (PlannedKernel &K : Kernels) {
+    if (Whole)
+      for (Stage &Each : K.Stages)
+        Each.When.push_back(shortfallOf(Whole->Small) - 1);
+    S.add(K);
+  }
+  std::vector<SharedLaunch> Launches = S.finish();
+  if (Whole)
+    Launches.push_back(std::move(*Whole));
+  return Launches;
+}
+
+} // namespace clinker

@@ -1,0 +1,42 @@
+// Small stages share launches: independent ones side by side, and tiny dependent ones one after
+// another in a single work-group.
+#pragma once
+
+#include "compiler/schedule/Planner.h"
+
+namespace clinker {
+
+struct PlannedKernel {
+  const Node *Of;
+  std::string Name;
+  Group Nests;
+  std::vector<const Buffer *> Reads, Writes;
+  std::vector<Stage> Stages;
+  /// Those that it has where the whole graph runs as one work-group.
+  std::vector<Stage> Compact = {};
+  /// The first and the last launch that its stages are in.
+  size_t FirstLaunch = 0, LastLaunch = 0;
+};
+
+struct Step {
+  const PlannedKernel *Kernel;
+  const Stage *Own;
+};
+
+struct SharedLaunch {
+  /// Each has groups of its own: those of its stage, or one if it has several stages.
+  std::vector<std::vector<Step>> Chains;
+
+  /// If not empty, it stands in for all other launches where these guards hold.
+  Index Small = {};
+
+  const Step &first() const { return Chains[0][0]; }
+  /// All of it as one stage. `OnChip` buffers stay in local memory.
+  Stage combined(std::vector<const Buffer *> OnChip) const;
+};
+
+/// The kernels are in an order that they can run in.
+std::vector<SharedLaunch> shareLaunches(llvm::MutableArrayRef<PlannedKernel> Kernels,
+                                        const TargetInfo &Target);
+
+} // namespace clinker
