@@ -78,6 +78,9 @@ private:
       Own.Writes.push_back(bufferOf(Result));
       Roots.push_back({Body.Outputs[Result->get<unsigned>()].Value, Own.Writes.back()});
     }
+    for (const Output &Out : F.G.Outputs)
+      if (const Node *Old = Out.Value->Operands[0] == &Kernel ? replacedBy(F.G, Out) : nullptr)
+        Own.Replaces.push_back(bufferOf(Old));
     for (const Node *Effect : Body.Effects)
       Roots.push_back({Effect, nullptr});
     llvm::stable_sort(Roots,

@@ -17,6 +17,9 @@ constexpr int64_t MostChainedGroups = 8;
 /// Keeps a shared kernel quick to compile, and the search for a launch short.
 constexpr size_t MostStages = 24, MostLaunchesTried = 16;
 
+/// A smaller variable is better written to a second buffer than made to wait for another launch.
+constexpr double LeastBytesInPlace = 64 << 10;
+
 Expr groupsOf(llvm::ArrayRef<Step> Chain) { return Chain.size() == 1 ? Chain[0].Own->Groups : 1; }
 
 class Sharer {
@@ -25,8 +28,13 @@ public:
 
   void add(PlannedKernel &K) {
     double Work = timeOf(K.Nests, Target) / Target.LaunchTime - 1;
+    size_t First = 0;
+    for (const Buffer *Old : K.Replaces)
+      if (estimated(Old->Count) * double(size_of(Old->Type)) >= LeastBytesInPlace)
+        First = std::max(First, ReadUntil.lookup(Old));
     for (const Stage &S : K.Stages) {
       Placed New{{&K, &S}};
+      New.Launch = First;
       New.Shares = S.When.empty() && S.Groups.constant() && S.GroupSize == Target.GroupSize &&
                    !S.WideIndices && Work < MostSharedLaunchTimes;
       New.Tiny =
@@ -42,6 +50,8 @@ public:
       if (&S == &K.Stages.front())
         K.FirstLaunch = K.LastLaunch;
     }
+    for (const Buffer *Read : K.Reads)
+      ReadUntil[Read] = std::max(ReadUntil[Read], std::min(K.LastLaunch + 1, Launches.size()));
     if (!K.Stages.empty())
       for (const Buffer *Written : K.Writes)
         Writers[Written] = Steps.size() - 1;
@@ -72,6 +82,7 @@ private:
   void place(Placed New, llvm::ArrayRef<size_t> Needs) {
     size_t Earliest =
         Launches.size() - std::min(Launches.size(), New.Shares ? MostLaunchesTried : 0);
+    Earliest = std::max(Earliest, New.Launch);
     for (size_t Need : Needs)
       Earliest = std::max(Earliest, Steps[Need].Launch + !(New.Tiny && Steps[Need].Tiny));
     // A stage may have a few temporaries besides its kernel's operands and results.
@@ -99,6 +110,7 @@ private:
   std::vector<Placed> Steps;
   std::vector<Open> Launches;
   llvm::DenseMap<const Buffer *, size_t> Writers;
+  llvm::DenseMap<const Buffer *, size_t> ReadUntil; ///< the launch after its last reader so far
 };
 
 void emitChain(Evaluator &E, llvm::ArrayRef<Step> Chain, Expr Group) {

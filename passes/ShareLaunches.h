@@ -12,6 +12,7 @@ struct PlannedKernel {
   Group Nests;
   std::vector<const Buffer *> Reads, Writes;
   std::vector<Stage> Stages;
+  std::vector<const Buffer *> Replaces; ///< inputs that it should be free to overwrite
   /// Those that it has where the whole graph runs as one work-group.
   std::vector<Stage> Compact = {};
   /// The first and the last launch that its stages are in.
