@@ -199,10 +199,11 @@ void planTiles(Planner P, const Contraction &C) {
   forTensorCores(P, [&](Planner &Each, bool Warpgroups) {
     // wgmma takes rows 64 at a time but columns 16 at a time, so a short side goes across.
     int64_t Short = C.Rows.count().constant().value_or(LargestTile);
-    if (Warpgroups && Short < LargestTile && (Short % 64 != 0 || knob("TURN", 0)))
+    if (Warpgroups && Short < LargestTile && llvm::alignTo(Short, 16) < llvm::alignTo(Short, 64))
       if (auto Long = Each.option(
               {C.Columns.count() * C.Batch.count() - LargestTile * P.Target.Processors}))
-        addTiles(*Long, C.turned(), true, LargestTile, llvm::alignTo(Short, 16), true);
+        addTiles(*Long, C.turned(), true, Short > 64 ? 64 : LargestTile, llvm::alignTo(Short, 16),
+                 true);
     for (int64_t Rows = Fitted(C.Rows, 64, LargestTile); Rows >= 64; Rows /= 2) {
       TileGrid Large{Rows, Fitted(C.Columns, 32, LargestTile), 1};
       Expr Tall = Rows == 64 ? 0 : C.Rows.count() - 1 - Rows / 2;
@@ -247,8 +248,8 @@ void repack(const Planner &P, const Contraction &C, Operand &Of) {
   Expr Count = product(extentsOf(Axes)) * Pitch, Line = flatIndexOf(Axes) * Pitch;
   double Read = 0;
   for (const Term *Load : outermost(Of.Value, [](const Term *T) { return T->K == Term::Load; }))
-    Read += bytesOf(Load);
-  if (estimated(Count) > Read)
+    Read += bytesOf(Load) / double(size_of(Load->Type));
+  if (Of.Padded || estimated(product(extentsOf(Axes)) * Of.run().count()) > 2 * Read)
     return;
   Expr Within = Expr::variable("within", Pitch);
   Substitution Place;
@@ -260,6 +261,28 @@ void repack(const Planner &P, const Contraction &C, Operand &Of) {
   planPointwise(P, {Axes, {}, {{Packed, Line + Within, Value}}});
   Of.Value = load(Packed, Line + flatIndexOf(Of.run().Axes));
   Of.Padded = true;
+}
+
+/// Puts the longest axis of a window's depth last, as a convolution's channels, in whole vectors.
+/// The lanes of a gather then share their place in the window, and with it their guards.
+void putChannelsLast(const Planner &P, Contraction &C) {
+  Index &Axes = C.Depth.Axes;
+  Expr *Longest =
+      std::ranges::max_element(Axes, {}, [](Expr Axis) { return estimated(Axis.atom()->A); });
+  Expr Old = *Longest, Count = Old.atom()->A;
+  if (estimated(Axes.back().atom()->A) >= CopyLanes || estimated(Count) < ShortestSide)
+    return;
+  Axes.erase(Longest);
+  Axes.push_back(
+      Expr::variable("channel", Expr::alias("vectors", ceilDiv(Count, CopyLanes)) * CopyLanes));
+  for (Operand *Of : {&C.Left[0], &C.Right[0]}) {
+    Of->Value =
+        guarded({Count - 1 - Axes.back()}, Rewriter(Substitution(Old, Axes.back()))(Of->Value),
+                literal(Of->Value->Type, 0));
+    Of->Depth = C.Depth;
+    if (Of->AlongDepth)
+      repack(P, C, *Of);
+  }
 }
 
 } // namespace
@@ -277,6 +300,11 @@ void planOnTensorCores(Planner &P, const Contraction &Given) {
                 C.multiplications() - (Half ? FewestHalfSteps : FewestSplitSteps)});
   if (!Large)
     return;
+  if (Half) {
+    C.Left[0].Value = Left;
+    C.Right[0].Value = Right;
+  }
+  putChannelsLast(*Large, C);
   Index Sizes{C.Columns.count()};
   if (!Half) {
     Sizes.append({C.Left[0].run().count(), C.Right[0].run().count()});
@@ -284,8 +312,6 @@ void planOnTensorCores(Planner &P, const Contraction &Given) {
       planTiles(*Whole, C);
     return planTiles(*Large, C);
   }
-  C.Left[0].Value = Left;
-  C.Right[0].Value = Right;
   std::optional<Index> OfLeft = copyConditions(C.Left[0]), OfRight = copyConditions(C.Right[0]);
   if (OfLeft && OfRight) {
     Sizes.append(*OfLeft);

@@ -13,10 +13,6 @@ double estimated(Expr E);
 /// A symbol for a fact of the device. The cost model takes it to be a recent one's.
 Expr deviceFact(format::DeviceFact Fact);
 std::optional<format::DeviceFact> factOf(const Atom &Symbol);
-inline int64_t knob(const char *Name, int64_t Value) {
-  const char *S = getenv(Name);
-  return S ? atoll(S) : Value;
-}
 
 /// About how many instructions one evaluation of the term takes, without its operands.
 unsigned operationsOf(const Term *T);
