@@ -144,13 +144,13 @@ std::vector<Stage> planGroup(const Group &G, const TargetInfo &Target) {
   return Stages;
 }
 
-std::vector<Stage> planCompactly(const Group &G, const TargetInfo &Target) {
+std::vector<Stage> planCompactly(Group G, const TargetInfo &Target) {
   std::vector<Stage> Stages;
   Planner P(Target, Stages);
   P.GeneralOnly = P.OneGroup = true;
-  if (G.Across)
-    planRows(P, *G.Across);
-  planNests(P, {G.Main});
+  if (std::optional<Nest> Across = std::exchange(G.Across, std::nullopt))
+    planRows(P, *Across);
+  planNests(P, G);
   return Stages;
 }
 
