@@ -10,6 +10,8 @@ namespace clinker {
 static constexpr int64_t ShortestSide = 4;
 /// Below this the launch is all of the cost, and the row kernel can share its launch with others.
 static constexpr int64_t FewestMultiplications = 1 << 16;
+/// Below this a GPU has only a few tiles, while the row kernel spreads over all its processors.
+static constexpr int64_t FewestGpuMultiplications = 1 << 19;
 
 static Terms loadsOf(llvm::ArrayRef<const Term *> Roots) {
   return outermost(Roots, [](const Term *T) { return T->K == Term::Load; });
@@ -211,7 +213,8 @@ void planContraction(Planner &P, const Nest &N) {
   if (!C)
     return;
   std::optional<Planner> Tiled = P.option(
-      {C->Rows.count() - ShortestSide, C->Columns.count() - ShortestSide, C->Depth.count() - 1});
+      {C->Rows.count() - ShortestSide, C->Columns.count() - ShortestSide, C->Depth.count() - 1,
+       P.Target.serial() ? 0 : C->multiplications() - FewestGpuMultiplications});
   if (!Tiled)
     return;
   if (P.Target.Id == format::Target::nvidia)

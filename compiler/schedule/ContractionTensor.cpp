@@ -270,11 +270,10 @@ void putChannelsLast(const Planner &P, Contraction &C) {
   Expr *Longest =
       std::ranges::max_element(Axes, {}, [](Expr Axis) { return estimated(Axis.atom()->A); });
   Expr Old = *Longest, Count = Old.atom()->A;
-  if (estimated(Axes.back().atom()->A) >= CopyLanes || estimated(Count) < ShortestSide)
+  if (estimated(Axes.back().atom()->A) >= CopyLanes || Count.constant().value_or(0) < ShortestSide)
     return;
   Axes.erase(Longest);
-  Axes.push_back(
-      Expr::variable("channel", Expr::alias("vectors", ceilDiv(Count, CopyLanes)) * CopyLanes));
+  Axes.push_back(Expr::variable("channel", ceilDiv(Count, CopyLanes) * CopyLanes));
   for (Operand *Of : {&C.Left[0], &C.Right[0]}) {
     Of->Value =
         guarded({Count - 1 - Axes.back()}, Rewriter(Substitution(Old, Axes.back()))(Of->Value),

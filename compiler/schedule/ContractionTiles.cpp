@@ -70,7 +70,7 @@ private:
     for (const Tile &T : Tiles) {
       // Runs along the depth are turned, and longer pieces of them would meet in the same banks.
       TileShare Share{T.Side, G.Depth,     T.Of.AlongDepth,
-                      Lanes,  E.GroupSize, T.Of.AlongDepth ? 2 * Lanes : 0};
+                      Lanes,  E.GroupSize, T.Of.AlongDepth ? 4 * Lanes : 0};
       for (int64_t Turn = 0; Turn < Share.turns(); ++Turn) {
         auto [Side, Depth, Inside] = Share.at(E.Item, Turn, laneVariable(Lanes));
         const Term *Value = T.Of.at(At.Outer, T.Corner + Side, Step * G.Depth + Depth, Lanes);
