@@ -62,3 +62,13 @@ case(
 
 case("scatter_out_of_range", "x: f32[4], k: i64[3]", "scatter_add(x, 0, k, 1)", k=[0, 4, 1], error="out of range")
 case("assign_out_of_range", "x: f32[4], k: i64[3]", "x[k] = 1\nx", k=[0, -5, 1], error="out of range")
+
+# At small run-time sizes the whole graph is one work-group.
+case(
+    "scatter_among_kernels",
+    "x: f32[T], k: i32[U]",
+    "max(scatter_add(x, 0, k, 1) - 2 * x)",
+    runtime=[(3, 50)],
+    x=SMALL,
+    k=integers(0, 3),
+)
