@@ -77,8 +77,8 @@ void TileFiller::write(const Terms &Values, Expr Address) {
     TileShare::Place To = Share.at(E.Item, Turn, 0);
     E.when({To.Inside}, [&, Value = Value] {
       std::string At = swizzled(E, Shape.at(Address), 0, To.Side, To.Depth);
-      if (Async) {
-        const Term *Run = E.asPlainVector(Value);
+      // A vector that is known to lie past the operand's end is zeros, and has no memory to copy.
+      if (const Term *Run = Async ? E.asPlainVector(Value) : nullptr) {
         std::string From = E.nameOf(Run->From),
                     Offset = E.offset(laneOf(Run->At, Share.Lanes, 0)[0]);
         std::string Exists = Run->Guards.empty() ? "true" : E.condition(Run->Guards);
