@@ -1,6 +1,7 @@
-// The f32 elementary functions of the cpu target. A driver's built-ins are several times slower,
-// and may round differently at each width. These use only operations that IEEE 754 defines, so they
-// give the same bits at every width and on every processor. tools/math/fit.py fits the polynomials.
+// The f32 elementary functions of the cpu target, and erf for all targets. A driver's built-ins are
+// several times slower, and may round differently at each width. These use only operations that
+// IEEE 754 defines, so they give the same bits at every width and on every CPU. tools/math/fit.py
+// fits the polynomials.
 //
 // Adding 0x1.8p23 to a float rounds it to an integer n, which is then also in the sum's low bits.
 // With 127 more (0x1.8000fep23), shifting those bits into the exponent gives 2^n.
