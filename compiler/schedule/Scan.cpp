@@ -44,11 +44,12 @@ struct ScanKernel {
     std::vector<Store> Stores;
     for (int64_t Slot = 0; Slot < Slots; ++Slot) {
       Expr Step = (Tile * TeamSize + Crew.Member) * Slots + Slot;
-      Index Guards{Along.innerExtent() - 1 - Along.at(Step)[0]};
+      // A step may be past the row's end, where Walk::at does not hold.
+      Expr At = Step * Along.Lanes + laneVariable(Along.Lanes);
+      Index Guards{Along.innerExtent() - 1 - At};
       if (!Masked)
         Guards.clear();
-      Store &S =
-          Stores.emplace_back(Rewriter(Substitution(Along.Axes, Along.at(Step)), Guards)(Row));
+      Store &S = Stores.emplace_back(Rewriter(Substitution(Along.Axes[0], At), Guards)(Row));
       S.Value = Of.merge(Element{{S.Value}, Guards})[0];
     }
     E.preload(valuesOf(Stores));

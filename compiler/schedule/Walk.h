@@ -20,7 +20,7 @@ struct Walk {
   }
   Expr count() const { return product(grid()); }
 
-  /// The value of each axis at a step.
+  /// The value of each axis at a step, which must be less than the count.
   Index at(Expr Step, Expr Lane) const {
     Index Point = unflatten(Step, grid());
     if (!Point.empty())

@@ -162,6 +162,9 @@ case(
     b=any_bits,
 )
 
+# A row of one vector, and the totals of a long row's parts, which are one vector too.
+case("scan_one_vector", "k: i32[N]", "cumulative_sum(k)", fixed=[3, 40000])
+
 # Accuracy. An eps is 2^-23, and `near` allows twice its count of them for a lone value: 4 is under 1e-6.
 case("sum_is_pairwise", "x: f32[N]", "sum(x)", fixed=[1 << 26], near=4, x=uniform(0, 1))
 case("column_sum_is_pairwise", "x: f32[N, 16]", "sum(x, axis=0)", runtime=[1 << 19], near=4, x=uniform(0, 1))
