@@ -92,7 +92,9 @@ private:
       ++Readers[Read];
 
     std::string Name = identifierText(F.G.Name);
-    Own.Name = (Name.empty() ? "graph" : Name) + "_" + identifierText(Roots.back().Value->Name);
+    Own.Name = Name.empty() ? "graph" : Name;
+    if (std::string Value = identifierText(Roots.back().Value->Name); !Value.empty())
+      Own.Name += "_" + Value;
     Own.Stages = planGroup(Own.Nests, Target);
     Report.Kernels.push_back(reportOf(Own));
     Report.Kernels.back().Boundaries = F.Boundaries[Kernels.size() - 1];

@@ -68,7 +68,8 @@ private:
     std::vector<Store> Stores;
     Step = E.define("next", min(Step, At.Last), At.Last + 1);
     for (const Tile &T : Tiles) {
-      // Runs along the depth are turned, and longer pieces of them would meet in the same banks.
+      // Runs along the depth are turned: shorter pieces of them waste requests to memory, and
+      // longer ones meet in the same banks.
       TileShare Share{T.Side, G.Depth,     T.Of.AlongDepth,
                       Lanes,  E.GroupSize, T.Of.AlongDepth ? 4 * Lanes : 0};
       for (int64_t Turn = 0; Turn < Share.turns(); ++Turn) {

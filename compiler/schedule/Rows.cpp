@@ -178,7 +178,8 @@ private:
         knownAtLeast(N.rowCount() * N.rowLength(), HeldElements * Target.GroupSize))
       Team = max(Team, powerOfTwoFor(Steps, Target.GroupSize));
     K.TeamSize = Expr::alias("team", Team);
-    K.GroupSize = std::max<int64_t>(Target.GroupSize, Team.constant().value_or(LargestTeam));
+    K.GroupSize = std::max<int64_t>(Target.GroupSize,
+                                    Team.constant().value_or(K.AcrossRows ? 1 : LargestTeam));
     K.Slots = ceilDiv(Steps, K.TeamSize).constant().value_or(Slots);
     K.Resident = true;
     return K;

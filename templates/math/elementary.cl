@@ -44,6 +44,19 @@ $T clk_clip_to_one($T x) {
   return x < -1.0f ? -1.0f : x;
 }
 
+// @helper clip_to_one f32 nvidia
+$T clk_clip_to_one($T x) { return clk_max(clk_min(x, ($T)1.0f), ($T)-1.0f); }
+
+// @helper moderate_quotient f32
+// a / b, for a b that is far from both ends of the range.
+$T clk_moderate_quotient($T a, $T b) { return a / b; }
+
+// @helper moderate_quotient f32 nvidia scalar
+float clk_moderate_quotient(float a, float b) {
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(b));
+  return a * b;
+}
+
 // @helper tanh f32 cpu
 // Past the bound on z the quotient grows with x, and so is clipped to exactly 1.
 $T clk_tanh($T x) {
@@ -61,7 +74,7 @@ $T clk_tanh($T x) {
 
 // @helper erf f32
 $T clk_erf($T x) {
-  const $T square = x * x, z = square > 16.0f ? 16.0f : square;
+  const $T square = x * x, z = square < 16.0f ? square : 16.0f;
   $T p = fma(z, ($T)1.8125837e-06f, ($T)0.00028780036f);
   p = fma(z, p, ($T)0.0043369653f);
   p = fma(z, p, ($T)0.05450309f);
@@ -72,7 +85,7 @@ $T clk_erf($T x) {
   q = fma(z, q, ($T)0.12000494f);
   q = fma(z, q, ($T)0.515084f);
   q = fma(z, q, ($T)1.0f);
-  return clk_clip_to_one(x * p / q);
+  return clk_clip_to_one(clk_moderate_quotient(x * p, q));
 }
 
 // @helper split f32 cpu
