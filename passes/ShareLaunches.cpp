@@ -144,7 +144,8 @@ std::optional<SharedLaunch> wholeGraph(llvm::MutableArrayRef<PlannedKernel> Kern
   for (PlannedKernel &K : Kernels) {
     Buffers += K.Reads.size() + K.Writes.size();
     K.Compact = planCompactly(K.Nests, Target);
-    Whole.Small.push_back(MostElements - K.Nests.Main.rowCount() * K.Nests.Main.rowLength());
+    for (const Nest *N : K.Nests.nests())
+      Whole.Small.push_back(MostElements - N->rowCount() * N->rowLength());
     for (Expr Size : K.Nests.Reach)
       Whole.Small.push_back(INT32_MAX / 2 - Size);
     for (const Stage &S : K.Compact) {

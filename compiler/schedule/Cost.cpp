@@ -80,14 +80,6 @@ double scatteredBytes(llvm::ArrayRef<const Term *> Accesses, Expr Axis) {
   return Sum;
 }
 
-static llvm::SmallVector<const Nest *, 2> nestsOf(const Group &G) {
-  if (G.Across)
-    return {&G.Main, &*G.Across};
-  if (G.Scatter)
-    return {&G.Main, &G.Scatter->Updates};
-  return {&G.Main};
-}
-
 /// How many different values the term has.
 static double pointsOf(const Term *T) {
   double Points = estimated(product(extentsOf(T->Over)));
@@ -113,7 +105,7 @@ static double operationsOf(const Nest &N, const TargetInfo &Target) {
 Work workOf(const Group &G) {
   Work Result;
   llvm::MapVector<const Buffer *, double> Touched;
-  for (const Nest *N : nestsOf(G)) {
+  for (const Nest *N : G.nests()) {
     for (const Term *Access : accessesOf(N->Stores))
       Touched[Access->From] += bytesOf(Access);
     forEachTerm(valuesOf(N->Stores), [&](const Term *T) {
@@ -141,7 +133,7 @@ static double wastedBytes(const Nest &N) {
 
 double timeOf(const Group &G, const TargetInfo &Target) {
   double Bytes = workOf(G).Bytes, Operations = 0;
-  for (const Nest *N : nestsOf(G)) {
+  for (const Nest *N : G.nests()) {
     Bytes += wastedBytes(*N);
     Operations += operationsOf(*N, Target);
   }

@@ -19,6 +19,14 @@ bool Nest::sweeps(const Store &S) const {
   return llvm::any_of(Along, [&](Expr Axis) { return S.At.uses(Axis); });
 }
 
+llvm::SmallVector<const Nest *, 2> Group::nests() const {
+  if (Across)
+    return {&Main, &*Across};
+  if (Scatter)
+    return {&Main, &Scatter->Updates};
+  return {&Main};
+}
+
 Terms reductionsIn(llvm::ArrayRef<const Term *> Roots) {
   Terms Found;
   forEachTerm(Roots, [&](const Term *T) {

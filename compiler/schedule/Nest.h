@@ -42,6 +42,8 @@ struct Group {
   Index Reach;
   /// Goes into the one store of `Main`.
   std::optional<Scattering> Scatter;
+
+  llvm::SmallVector<const Nest *, 2> nests() const;
 };
 
 /// A node to compute in full, and where it goes; nowhere, for one that only reports faults.
