@@ -114,18 +114,25 @@ private:
 };
 
 void emitChain(Evaluator &E, llvm::ArrayRef<Step> Chain, Expr Group) {
+  unsigned AtStart = E.barrierCount();
   for (const Step &S : Chain) {
     E.comment(S.Own->Description);
     E.reusingLocalMemory([&] {
-      if (Chain.size() == 1)
-        return S.Own->Emit(E, Group);
       E.block("", [&] {
+        if (Chain.size() == 1)
+          return S.Own->Emit(E, Group);
         E.loop("turn", S.Own->Groups, [&](Expr Turn) {
+          unsigned Before = E.barrierCount();
           S.Own->Emit(E, Turn);
-          E.barrier(true);
+          if (E.barrierCount() > Before && S.Own->Groups != 1)
+            E.barrier();
         });
       });
     });
+    // PoCL mistakes a branch for a uniform one if it lies between a conditional barrier and the end
+    // of that condition, so the last stage ends in a barrier too.
+    if (&S != &Chain.back() || E.barrierCount() > AtStart)
+      E.barrier(true);
   }
 }
 

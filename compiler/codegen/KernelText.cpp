@@ -125,6 +125,7 @@ Expr KernelText::define(llvm::StringRef Name, Expr Value, Expr Extent) {
 }
 
 void KernelText::barrier(bool Global) {
+  ++Barriers;
   if (GroupSize > 1)
     line(Global ? "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);"
                 : "barrier(CLK_LOCAL_MEM_FENCE);");

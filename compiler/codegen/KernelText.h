@@ -69,6 +69,7 @@ public:
   Expr define(llvm::StringRef Name, Expr Value, Expr Extent);
   /// Waits for the group, and for its writes to local memory, or to global memory too.
   void barrier(bool Global = false);
+  unsigned barrierCount() const { return Barriers; }
   /// An array in local memory, or in private memory on a target that has no groups.
   const Buffer *shared(llvm::StringRef Name, DType Type, int64_t Count,
                        int64_t Alignment = format::buffer_alignment);
@@ -123,6 +124,7 @@ private:
   CodeContext Context;
   Statement Root{Statement::Block, ""};
   std::list<Statement> Preamble;
+  unsigned Barriers = 0;
   int64_t LocalBytesInUse = 0, LocalBytes = 0, LocalAlignment = 0;
   std::vector<Scope> Scopes;
   llvm::StringMap<unsigned> NameCounts;
