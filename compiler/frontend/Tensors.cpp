@@ -228,8 +228,12 @@ llvm::Expected<Shape> broadcastShapes(Context &C, const Shape &A, const Shape &B
        llvm::zip(llvm::reverse(Result), llvm::reverse(A), llvm::reverse(B))) {
     Size = Left == 1 || (Right != 1 && Right.constant()) ? Right : Left;
     if (Left != Right && Left != 1 && Right != 1)
-      CLINKER_CHECK(
-          C.require(sameShape({Left}, {Right}), "cannot broadcast the shapes {} and {}", {A, B}));
+      CLINKER_CHECK(C.require(sameShape({Left}, {Right}),
+                              Left.constant() && Right.constant()
+                                  ? "cannot broadcast the shapes {} and {}"
+                                  : "cannot broadcast the shapes {} and {}; a run-time size does "
+                                    "not stretch, even if it is 1",
+                              {A, B}));
   }
   return Result;
 }
