@@ -145,3 +145,11 @@ case(
     fixed=[150],
     near=8,
 )
+
+# Both results share a launch. The second has a barrier, and its last group hangs over the end.
+case(
+    "attention_beside_padding",
+    "q: f32[8, 129], w: f32[129, 40], k: f32[40, 129], v: f32[40, 513]",
+    ['pad(cumulative_sum(q, axis=1) @ w, [[1, 3], [0, 1]], mode="reflect")', f"{ATTENTION}(q, k, v)"],
+    near=64,
+)
