@@ -233,7 +233,8 @@ double estimate(Expr E, llvm::function_ref<double(const Atom &)> ValueOf) {
       if (auto Found = Known.find(&A); Found != Known.end())
         return Found->second;
       double First = Self(Self, A.A), Second = Self(Self, A.B);
-      return Known[&A] = A.K == Atom::Quotient ? std::floor(First / std::max(Second, 1.0)) : std::max(First, 0.0);
+      return Known[&A] = A.K == Atom::Quotient ? std::floor(First / std::max(Second, 1.0))
+                                               : std::max(First, 0.0);
     };
     double Sum = 0;
     for (const Monomial &M : Whole.terms()) {
