@@ -191,12 +191,8 @@ Stage SharedLaunch::combined(std::vector<const Buffer *> OnChip) const {
     Expr First = 0;
     for (const std::vector<Step> &Chain : Chains) {
       Expr Own = groupsOf(Chain);
-      E.when({Group - First, First + Own - 1 - Group}, [&] {
-        emitChain(E, Chain, E.define("own_group", Group - First, Own));
-        // PoCL loses the guards that follow a branch's last barrier, and then writes out of bounds.
-        if (Chains.size() > 1 && E.Target.Id == format::Target::generic)
-          E.barrier();
-      });
+      E.when({Group - First, First + Own - 1 - Group},
+             [&] { emitChain(E, Chain, E.define("own_group", Group - First, Own)); });
       First = First + Own;
     }
   };
