@@ -13,10 +13,6 @@ static constexpr int64_t FewestMultiplications = 1 << 16;
 /// Below this a GPU has only a few tiles, while the row kernel spreads over all its processors.
 static constexpr int64_t FewestGpuMultiplications = 1 << 19;
 
-static Terms loadsOf(llvm::ArrayRef<const Term *> Roots) {
-  return outermost(Roots, [](const Term *T) { return T->K == Term::Load; });
-}
-
 const Term *narrowed(const Term *T) {
   return T->is(Fn::Cast) && is_storage_float(T->Operands[0]->Type) ? T->Operands[0] : T;
 }

@@ -247,7 +247,7 @@ void repack(const Planner &P, const Contraction &C, Operand &Of) {
   Expr Pitch = Expr::alias("lines", ceilDiv(Of.run().count(), LineElements)) * LineElements;
   Expr Count = product(extentsOf(Axes)) * Pitch, Line = flatIndexOf(Axes) * Pitch;
   double Read = 0;
-  for (const Term *Load : outermost(Of.Value, [](const Term *T) { return T->K == Term::Load; }))
+  for (const Term *Load : loadsOf(Of.Value))
     Read += bytesOf(Load) / double(size_of(Load->Type));
   if (Of.Padded || estimated(product(extentsOf(Axes)) * Of.run().count()) > 2 * Read)
     return;

@@ -36,6 +36,10 @@ Terms reductionsIn(llvm::ArrayRef<const Term *> Roots) {
   return Found;
 }
 
+Terms loadsOf(llvm::ArrayRef<const Term *> Roots) {
+  return outermost(Roots, [](const Term *T) { return T->K == Term::Load; });
+}
+
 Terms accessesOf(llvm::ArrayRef<Store> Stores) {
   Terms Found;
   forEachTerm(valuesOf(Stores), [&](const Term *T) {

@@ -61,6 +61,8 @@ Shape extentsOf(llvm::ArrayRef<Expr> Axes);
 Expr flatIndexOf(llvm::ArrayRef<Expr> Axes);
 /// Every reduction in the terms, inner ones first.
 Terms reductionsIn(llvm::ArrayRef<const Term *> Roots);
+/// The loads in the terms, without those that only give another its index.
+Terms loadsOf(llvm::ArrayRef<const Term *> Roots);
 /// Every load in the terms, and the target of every store in the form of a load.
 Terms accessesOf(llvm::ArrayRef<Store> Stores);
 /// Splits axes wherever the stores divide one by a factor of its extent.

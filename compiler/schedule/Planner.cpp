@@ -74,6 +74,13 @@ unsigned lanesFor(const TargetInfo &Target, llvm::ArrayRef<const Term *> Accesse
   return Widest == 0 ? 1 : 16 / Widest;
 }
 
+Index namedPoint(Evaluator &E, Expr Flat, const Shape &Sizes) {
+  Index Point = unflatten(Flat, Sizes);
+  for (auto [At, Size] : llvm::zip_equal(Point, Sizes))
+    At = E.define("i", At, Size);
+  return Point;
+}
+
 Expr powerOfTwoFor(Expr Count, int64_t Most) {
   Expr Power = 1;
   Count = Expr::alias("count", Count);

@@ -78,6 +78,8 @@ void planScatter(Planner P, const Nest &Base, const Scattering &S);
 
 /// The lanes of 16 bytes of the widest element that is accessed in a run along the axis.
 unsigned lanesFor(const TargetInfo &Target, llvm::ArrayRef<const Term *> Accesses, Expr Axis);
+/// The point of a grid that a flat number stands for, with a name for each coordinate.
+Index namedPoint(Evaluator &E, Expr Flat, const Shape &Sizes);
 /// The least power of two that is at least `Count`, up to `Most`.
 Expr powerOfTwoFor(Expr Count, int64_t Most);
 /// A stage in which each work-item does one of `Units`, or on a CPU a run of them: enough, at

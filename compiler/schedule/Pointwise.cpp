@@ -111,7 +111,7 @@ private:
     // Memory runs at full speed once each work-item has about this many bytes on their way.
     constexpr size_t BytesInFlight = 16;
     size_t Bytes = 0;
-    for (const Term *T : outermost(Values, [](const Term *T) { return T->K == Term::Load; }))
+    for (const Term *T : loadsOf(Values))
       Bytes += T->usesAny(inner()) ? L.Lanes * size_of(T->Type) : 0;
     if (Bytes > 0 && Bytes < BytesInFlight)
       L = {L.Lanes,
@@ -154,15 +154,8 @@ private:
     return Rewriter(Substitution(outer(), Point.take_front(outer().size())))(N.Stores);
   }
 
-  static Index named(Evaluator &E, Expr Unit, const Shape &Sizes) {
-    Index Point = unflatten(Unit, Sizes);
-    for (auto [At, Size] : llvm::zip_equal(Point, Sizes))
-      At = E.define("i", At, Size);
-    return Point;
-  }
-
   void emitOnGpu(Evaluator &E, Expr Unit) const {
-    Index Blocked = named(E, Unit, blockedGrid());
+    Index Blocked = namedPoint(E, Unit, blockedGrid());
     auto [Last, LastExists] = pointOf(Blocked, L.Copies - 1);
     auto All = [&] {
       std::vector<Store> Stores;
@@ -194,7 +187,7 @@ private:
   }
 
   void emitOnCpu(Evaluator &E, Expr Unit) const {
-    Index Point = named(E, Unit, cpuGrid());
+    Index Point = namedPoint(E, Unit, cpuGrid());
     unsigned Along = alongRow() ? L.Copies : 1;
     std::vector<Store> Row;
     for (unsigned Copy = 0; Copy < L.Copies / Along; ++Copy) {

@@ -32,8 +32,7 @@ Terms RowKernel::stagedAccesses() const {
   Terms Conditional;
   forEachTerm(valuesOf(Stores), [&](const Term *T) {
     if (T->K == Term::Guarded)
-      Conditional.append(
-          outermost(T->Operands[0], [](const Term *L) { return L->K == Term::Load; }));
+      Conditional.append(loadsOf(T->Operands[0]));
   });
   llvm::erase_if(Found, [&](const Term *T) {
     return T->At != flatIndexOf(Axes) || llvm::is_contained(Conditional, T);

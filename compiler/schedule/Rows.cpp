@@ -75,9 +75,7 @@ public:
                          : std::nullopt)
       Short->add(shortRows(HeldElements - 1).stage(Target));
     withLanes(P, [&](Planner &Each, const RowKernel &K) {
-      planResident(Each, K, [&](const Planner &Held, const RowKernel &Chosen) {
-        Held.add(Chosen.stage(Target));
-      });
+      planResident(Each, K);
       planStreamed(Each, K);
     });
   }
@@ -185,8 +183,7 @@ private:
     return K;
   }
 
-  void planResident(Planner &P, const RowKernel &K,
-                    llvm::function_ref<void(const Planner &, const RowKernel &)> Add) const {
+  void planResident(Planner &P, const RowKernel &K) const {
     bool Fixed = N.rowLength().constant().has_value();
     bool Rereads = !singlePass();
     auto Offer = [&](int64_t Elements, int64_t Preferred, int64_t LargestTeam) {
@@ -194,7 +191,7 @@ private:
       Expr Team = K.AcrossRows ? largestColumnTeam(K, ItemsPerLine) : LargestTeam;
       if (mayUnroll(Slots))
         if (auto Held = P.option({K.Along.count() - 1, Team * Slots - K.Along.count()}))
-          Add(*Held, resident(K, Preferred, LargestTeam));
+          Held->add(resident(K, Preferred, LargestTeam).stage(Target));
     };
     Offer(HeldElements, HeldElements, Target.GroupSize);
     if (Rereads && (Fixed || !K.AcrossRows))

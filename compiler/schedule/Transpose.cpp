@@ -68,10 +68,7 @@ struct Transpose {
   }
 
   void emit(Evaluator &E, Expr Group) const {
-    Shape Sizes = grid();
-    Index Corner = unflatten(Group, Sizes);
-    for (auto [At, Size] : llvm::zip_equal(Corner, Sizes))
-      At = E.define("i", At, Size);
+    Index Corner = namedPoint(E, Group, grid());
     Expr R = Expr::variable("read", ReadSide), W = Expr::variable("write", WriteSide);
     Index Axes = others(), Guards;
     for (auto [Axis, Within] : {std::pair(Read, R), std::pair(Write, W)}) {
@@ -116,7 +113,7 @@ void planTranspose(Planner &P, const Nest &N) {
   for (Expr Axis : llvm::drop_end(N.Rows)) {
     Terms Turned = turnedTerms(N, Axis, Best.Write);
     double Bytes = 0;
-    for (const Term *Load : outermost(Turned, [](const Term *T) { return T->K == Term::Load; }))
+    for (const Term *Load : loadsOf(Turned))
       Bytes += bytesOf(Load);
     if (Bytes > MostBytes) {
       MostBytes = Bytes;
