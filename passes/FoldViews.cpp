@@ -208,6 +208,7 @@ void foldViews(Graph &G) {
     case Op::Place:
       return Folder.place(Operands[0], Operands[1], mapOf(N));
     case Op::Elementwise:
+    case Op::Extern:
       return isWidening(N) ? nullptr : Folder.computeBeforeBroadcast(N, Operands);
     default:
       return nullptr;

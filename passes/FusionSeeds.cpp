@@ -74,6 +74,8 @@ private:
     if (isLeaf(N) || isAlwaysStored(N))
       return {LoadOperations, bytesOf(N)};
     Chain Sum{N.Kind == Op::Elementwise ? double(infoOf(N.get<Fn>()).Cost) : !isView(N), 0};
+    if (N.Kind == Op::Extern)
+      Sum.Operations = N.get<const ExternFunction *>()->Cost;
     for (auto [I, X] : llvm::enumerate(N.Operands))
       if (!llvm::is_contained(llvm::ArrayRef(N.Operands).take_front(I), X)) {
         Sum.Operations += Chains[X->Id].Operations;

@@ -89,6 +89,8 @@ std::string Evaluator::compute(const Term *T) {
     return loaded(T);
   case Term::Apply:
     return bind(T, applied(T));
+  case Term::Call:
+    return bind(T, called(T));
   case Term::Guarded:
     return chosen(T);
   case Term::Check:
@@ -169,6 +171,28 @@ std::string Evaluator::applied(const Term *T) {
   if (Lanes == 1)
     return "-(" + Text + ")";
   return Bytes == 4 ? Text : fmt::format("convert_int{}({})", Lanes, Text);
+}
+
+/// The user's function is scalar, and may trap or never end on what a masked load gives.
+std::string Evaluator::called(const Term *T) {
+  need(*T->Callee);
+  unsigned Lanes = T->lanes();
+  Terms Operands;
+  for (const Term *Operand : T->Operands)
+    Operands.push_back(freeze(Operand));
+  const Term *Wanted = freeze(holds(T->Guards));
+  auto CallAt = [&](unsigned Lane) {
+    std::vector<std::string> Arguments;
+    for (const Term *Operand : Operands)
+      Arguments.push_back(value(laneOf(Operand, Lanes, Lane)));
+    std::string Call = fmt::format("{}{}({})", T->Type == DType::boolean ? "-(int)" : "",
+                                   T->Callee->Symbol, llvm::join(Arguments, ", "));
+    if (T->Guards.empty())
+      return Call;
+    return fmt::format("{} ? {} : {}", value(laneOf(Wanted, Lanes, Lane)), Call,
+                       value(literal(T->Type, 0)));
+  };
+  return Lanes == 1 ? CallAt(0) : fromLanes(T, CallAt);
 }
 
 std::pair<Index, Index> Evaluator::splitGuards(llvm::ArrayRef<Expr> Guards, unsigned Lanes) {
@@ -265,7 +289,7 @@ void Evaluator::assign(llvm::ArrayRef<const Term *> Variables,
   forgetChanging();
 }
 
-static bool evaluatesOperands(const Term *T) { return T->K == Term::Apply || T->K == Term::Check; }
+static bool evaluatesOperands(const Term *T) { return T->isFunction() || T->K == Term::Check; }
 
 void Evaluator::preload(llvm::ArrayRef<const Term *> Roots) {
   /// More loads than this would hold more registers than their overlap is worth.

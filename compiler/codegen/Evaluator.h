@@ -49,6 +49,7 @@ private:
   std::string compute(const Term *T);
   std::string bind(const Term *T, const std::string &Text);
   std::string applied(const Term *T);
+  std::string called(const Term *T);
   std::string converted(const Term *T);
   std::string drawn(const Term *T);
   std::string positioned(const Term *T);

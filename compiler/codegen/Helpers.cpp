@@ -159,6 +159,13 @@ HelperLibrary::Instance HelperLibrary::instantiate(llvm::StringRef Name, DType T
   return Instances[Full] = New;
 }
 
+uint32_t HelperLibrary::verbatim(const std::string &Text) {
+  auto [Known, IsNew] = Verbatim.try_emplace(Text, Texts.size());
+  if (IsNew)
+    Texts.push_back(Text + "\n");
+  return Known->second;
+}
+
 std::string HelperLibrary::resolve(llvm::StringRef Code, DType Type, unsigned Lanes,
                                    std::set<uint32_t> &Used) {
   std::string Out;

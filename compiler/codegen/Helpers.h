@@ -39,6 +39,9 @@ public:
   /// `Code` with each clk_NAME renamed to its instance, which joins `Used` with all that it needs.
   std::string resolve(llvm::StringRef Code, DType Type, unsigned Lanes, std::set<uint32_t> &Used);
 
+  /// The position in `Texts` of a piece of the user's own code.
+  uint32_t verbatim(const std::string &Text);
+
   /// The text that every program starts with.
   static std::string prelude();
 
@@ -53,6 +56,7 @@ private:
   Instance instantiate(llvm::StringRef Name, DType Type, unsigned Lanes);
 
   llvm::StringMap<Instance> Instances;
+  llvm::StringMap<uint32_t> Verbatim;
 };
 
 } // namespace clinker

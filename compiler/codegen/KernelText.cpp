@@ -59,6 +59,12 @@ EmittedKernel KernelText::finish() {
           LocalBytes};
 }
 
+void KernelText::need(const ExternFunction &Callee) {
+  NeedsF64 |= Callee.NeedsF64;
+  for (const std::string &Definition : Callee.Definitions)
+    UsedHelpers.insert(Context.Helpers.verbatim(Definition));
+}
+
 std::string KernelText::uniqueName(llvm::StringRef Stem) {
   while (true) {
     unsigned Count = NameCounts[Stem]++;

@@ -97,6 +97,8 @@ protected:
   virtual std::string scalarValue(const Term *T) = 0;
   /// The polynomial in 64 bits, whatever the width of indices.
   std::string wideValue(Expr E);
+  /// Puts the user's function into the kernel's program.
+  void need(const ExternFunction &Callee);
   std::string faultSlot(const std::string &Message);
 
   /// The name that a term or an expression has in this scope, or null.

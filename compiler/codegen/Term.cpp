@@ -44,8 +44,8 @@ Expr lookupVariable(const Term *Value, Expr Extent) {
 const Term *lookedUp(const Atom *Variable) { return lookups().lookup(Variable); }
 
 static auto identityOf(const Term &T) {
-  return std::tie(T.K, T.Type, T.Operands, T.At, T.Guards, T.Over, T.From, T.F, T.How, T.Value,
-                  T.Text, T.Number, T.Changes);
+  return std::tie(T.K, T.Type, T.Operands, T.At, T.Guards, T.Over, T.From, T.F, T.Callee, T.How,
+                  T.Value, T.Text, T.Number, T.Changes);
 }
 
 static void findFreeVariables(Term &T) {
@@ -221,7 +221,8 @@ const Term *Rewriter::operator()(const Term *T) {
           Variables.set(Expr::of(Variable), lookupVariable((*this)(Value), Variable->A));
   New.At = Variables(T->At);
   New.Guards = Variables(T->Guards);
-  if ((T->K == Term::Load && T->From->Where != Space::Argument) || T->K == Term::Check)
+  if ((T->K == Term::Load && T->From->Where != Space::Argument) || T->K == Term::Check ||
+      T->K == Term::Call)
     New.Guards.append(Mask);
   // A variable that is split into several leaves the reduction running over all of those.
   New.Over.clear();

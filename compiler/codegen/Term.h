@@ -4,6 +4,7 @@
 #pragma once
 
 #include "compiler/ir/Elementwise.h"
+#include "compiler/ir/Extern.h"
 #include "compiler/ir/IndexMap.h"
 #include "compiler/support/Diagnostic.h"
 #include "runtime/format/module.h"
@@ -53,6 +54,7 @@ struct Term {
     Load,     ///< From[At], or 0 where a guard fails
     Named,    ///< lane At of the kernel's variable Text, which has Number lanes
     Apply,    ///< F of the operands
+    Call,     ///< Callee of the operands; 0, and no call, where a guard fails
     Holds,    ///< whether all guards hold
     Guarded,  ///< (x, y): x where the guards hold, else y; x is not evaluated elsewhere
     Reduce,   ///< (x): the state of How over the variables Over, for result number At
@@ -67,6 +69,7 @@ struct Term {
   Index Over = {};
   const Buffer *From = nullptr;
   Fn F = Fn::Add;
+  const ExternFunction *Callee = nullptr;
   Combiner How = Combiner::Sum;
   Scalar Value = {};
   std::string Text = {};
@@ -81,6 +84,7 @@ struct Term {
   mutable Location Loc = {};
 
   bool is(Fn Which) const { return K == Apply && F == Which; }
+  bool isFunction() const { return K == Apply || K == Call; }
   bool isReduction() const { return K == Reduce || K == Merge; }
   bool uses(Expr Variable) const { return llvm::is_contained(Free, Variable.atom()); }
   bool usesAny(llvm::ArrayRef<Expr> Variables) const;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "compiler/ir/Elementwise.h"
+#include "compiler/ir/Extern.h"
 #include "compiler/ir/IndexMap.h"
 #include "compiler/support/Diagnostic.h"
 #include "runtime/format/module.h"
@@ -35,6 +36,8 @@ enum class Op : uint8_t {
   Index,
   /// Fn of operands that all have the node's shape.
   Elementwise,
+  /// An ExternFunction of operands that have the node's shape, and its parameters' dtypes.
+  Extern,
   /// (x): the same elements in row-major order. View folding turns it into a View.
   Reshape,
   /// (x, indices...): x at an IndexMap with no guards. Each index tensor has the node's shape, an
@@ -77,7 +80,7 @@ struct Reduction {
 using format::Bytes;
 using format::ParameterKind;
 using Attribute = std::variant<std::monostate, ParameterKind, Scalar, Bytes, Expr, Fn, IndexMap,
-                               Reduction, std::string, unsigned>;
+                               Reduction, std::string, unsigned, const ExternFunction *>;
 
 struct Graph;
 
@@ -123,6 +126,8 @@ struct Graph {
   /// What the last inputs and outputs are, as in format::Entry.
   std::vector<format::StatePart> StateInputs = {};
   std::vector<uint32_t> StateOutputs = {};
+  /// The outputs before those are traced values, which were named at these places.
+  std::vector<Location> Traces = {};
 };
 
 /// As format::State.

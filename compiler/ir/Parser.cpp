@@ -183,6 +183,9 @@ private:
       N.Attr = In.expression(axesInScope(N.shape()));
       In.expect("]");
       break;
+    case Op::Extern:
+      N.Attr = externFunction();
+      break;
     case Op::View:
     case Op::Place:
       N.Attr = indexMap(axesInScope(N.shape()));
@@ -211,6 +214,15 @@ private:
       if (In.accept(Word))
         return static_cast<ParameterKind>(Kind);
     return ParameterKind::tensor;
+  }
+
+  const ExternFunction *externFunction() {
+    ExternFunction Callee{In.name()};
+    In.expect("cost");
+    Callee.Cost = In.smallInteger();
+    Callee.NeedsF64 = In.accept("f64");
+    In.list("[", "]", [&] { Callee.Definitions.push_back(In.string()); });
+    return ExternFunction::intern(std::move(Callee));
   }
 
   Bytes elements(DType Type) {

@@ -131,6 +131,12 @@ private:
   void attribute(const Node &, const std::string &Text) { OS << " " << quoted(Text); }
   void attribute(const Node &, unsigned Number) { OS << " " << Number; }
 
+  void attribute(const Node &, const ExternFunction *Callee) {
+    OS << " " << nameText(Callee->Symbol) << " cost " << Callee->Cost
+       << (Callee->NeedsF64 ? " f64" : "");
+    list(" [", Callee->Definitions, "]", quoted);
+  }
+
   void attribute(const Node &, ParameterKind Kind) {
     if (Kind != ParameterKind::tensor)
       OS << " " << ParameterKindNames[static_cast<size_t>(Kind)];

@@ -67,6 +67,8 @@ private:
       return checkIndex();
     case Op::Elementwise:
       return checkElementwise();
+    case Op::Extern:
+      return checkExtern();
     case Op::Reshape:
       return checkReshape();
     case Op::View:
@@ -130,6 +132,15 @@ private:
     else if (*F != Fn::Cast)
       requireType("the result", N.Type,
                   {Takes == Signature::Compare ? DType::boolean : Common, N.shape()});
+  }
+
+  void checkExtern() {
+    has<const ExternFunction *>(N.Operands.size());
+    require(!is_storage_float(N.dtype()), "cannot give {}", name_of(N.dtype()));
+    for (const Node *X : N.Operands) {
+      requireType("an operand", X->Type, {X->dtype(), N.shape()});
+      require(!is_storage_float(X->dtype()), "does not take {}", name_of(X->dtype()));
+    }
   }
 
   void checkReshape() {

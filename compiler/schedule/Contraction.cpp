@@ -156,7 +156,7 @@ std::optional<Contraction> matchContraction(const Nest &N) {
     return T->usesAny(C.Rows.Axes) && T->usesAny(C.Columns.Axes);
   };
   for (const Term *T :
-       outermost(Body, [&](const Term *T) { return !OnBoth(T) || T->K != Term::Apply; })) {
+       outermost(Body, [&](const Term *T) { return !OnBoth(T) || !T->isFunction(); })) {
     if (OnBoth(T))
       return std::nullopt;
     if (T->usesAny(C.Columns.Axes))

@@ -46,6 +46,8 @@ unsigned operationsOf(const Term *T) {
     return T->From->Where == Space::Argument ? 0 : LoadOperations;
   case Term::Apply:
     return infoOf(T->F).Cost;
+  case Term::Call:
+    return T->Callee->Cost;
   default:
     return 1 + T->Guards.size();
   }
@@ -109,7 +111,7 @@ Work workOf(const Group &G) {
     for (const Term *Access : accessesOf(N->Stores))
       Touched[Access->From] += bytesOf(Access);
     forEachTerm(valuesOf(N->Stores), [&](const Term *T) {
-      bool Arithmetic = (T->K == Term::Apply && !T->is(Fn::Cast)) || T->isReduction();
+      bool Arithmetic = (T->isFunction() && !T->is(Fn::Cast)) || T->isReduction();
       Result.Flops += pointsOf(T) * (T->is(Fn::Fma) ? 2 : Arithmetic);
     });
   }

@@ -125,10 +125,13 @@ const Term *TermLowering::compute(const Node *N, const Index &At) {
                  .Operands = {at(N->Operands[0], At), at(N->Operands[1], At)},
                  .At = flatten(At, N->shape()),
                  .Text = N->Loc.brief() + ": " + N->get<std::string>()});
-  case Op::Elementwise: {
+  case Op::Elementwise:
+  case Op::Extern: {
     Terms Operands;
     for (const Node *Operand : N->Operands)
       Operands.push_back(at(Operand, At));
+    if (const auto *Callee = std::get_if<const ExternFunction *>(&N->Attr))
+      return make({.K = Term::Call, .Type = N->dtype(), .Operands = Operands, .Callee = *Callee});
     if (N->is(Fn::Cast))
       return convert(Operands[0], N->dtype());
     if (N->is(Fn::Bitcast))

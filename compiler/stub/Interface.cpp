@@ -66,7 +66,7 @@ static std::string describe(const Entry &E) {
     return llvm::join(Items, ", ");
   };
   std::string Text =
-      fmt::format("{}({}) -> ({})", E.graph, List(E.given_inputs()), List(E.given_outputs()));
+      fmt::format("{}({}) -> ({})", E.graph, List(E.given_inputs()), List(E.results()));
   for (const auto &[Name, Type] : E.dtype_arguments)
     Text += fmt::format(", {} = {}", Name, name_of(Type));
   return commentText(Text);
@@ -84,7 +84,7 @@ public:
       Declared.Inputs.push_back(Scope.claim(P.name));
       Numbered.Inputs.push_back(fmt::format("in{}", I));
     }
-    for (auto [I, P] : llvm::enumerate(E.given_outputs())) {
+    for (auto [I, P] : llvm::enumerate(E.results())) {
       Declared.Outputs.push_back(Scope.claim(P.name));
       Numbered.Outputs.push_back(fmt::format("out{}", I));
     }
@@ -92,7 +92,7 @@ public:
 
   void writeResult(const std::string &Type, NameScope Members) {
     Out.Results += "\nstruct " + Type + " {\n";
-    for (const Parameter &P : E.given_outputs())
+    for (const Parameter &P : E.results())
       Out.Results += fmt::format("  {} {};\n", cxxTensor(P), Members.claim(P.name));
     Out.Results += "};\n";
   }
@@ -102,7 +102,7 @@ public:
     declareMethod(ResultType + " " + Name, inputs(Declared, cxxInput));
     std::string Body;
     Strings Moved;
-    for (auto [P, Local] : llvm::zip(E.given_outputs(), Numbered.Outputs)) {
+    for (auto [P, Local] : llvm::zip(E.results(), Numbered.Outputs)) {
       Body += fmt::format("  {} {};\n", cxxTensor(P), Local);
       Moved.push_back("::std::move(" + Local + ")");
     }
@@ -116,7 +116,7 @@ public:
   void writeFillingMethod(const std::string &Name) {
     auto Parameters = [&](const Naming &Names) {
       Strings All = inputs(Names, cxxInput);
-      for (auto [P, Output] : llvm::zip(E.given_outputs(), Names.Outputs))
+      for (auto [P, Output] : llvm::zip(E.results(), Names.Outputs))
         All.push_back(cxxTensor(P) + " &" + Output);
       return All;
     };
@@ -262,9 +262,9 @@ StubInterface writeInterface(const format::Module &Module, const std::string &Pr
 
     EntryWriter Writer(E, Index, NameScope(Macros), Out);
     Out.MethodDeclarations += fmt::format("\n  /// {}\n", describe(E));
-    if (E.given_outputs().size() == 1) {
-      Writer.writeReturningMethod(Method, cxxTensor(E.given_outputs()[0]));
-    } else if (!E.given_outputs().empty()) {
+    if (E.results().size() == 1) {
+      Writer.writeReturningMethod(Method, cxxTensor(E.results()[0]));
+    } else if (!E.results().empty()) {
       const std::string Result = Members.claim(distinctName(E) + "_result");
       Writer.writeResult(Result, NameScope(Macros, {Result}));
       Writer.writeReturningMethod(Method, Result);

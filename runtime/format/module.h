@@ -109,11 +109,20 @@ struct InPlace {
   std::uint32_t output = 0;
 };
 
+/// What a profile says of one fused kernel of the graph.
+struct Work {
+  SizeId bytes = 0; ///< to and from memory, if nothing is read twice
+  SizeId flops = 0;
+  std::vector<std::string> lines;      ///< "file:line"
+  std::vector<std::uint32_t> launches; ///< in Plan::launches: all that compute a part of it
+};
+
 /// How one entry runs on one target. Each launch waits for the one before it.
 struct Plan {
   std::vector<Launch> launches;
   std::vector<SizeId> scratch; ///< bytes of each buffer; values with disjoint lives share one
   std::vector<InPlace> in_place;
+  std::vector<Work> work; ///< only in a module that was compiled for profiling
 };
 
 /// What a model keeps between calls.
@@ -147,12 +156,19 @@ struct Entry {
   /// and the caller only those before.
   std::vector<StatePart> state_inputs;
   std::vector<std::uint32_t> state_outputs;
+  /// In a debug build the last given outputs are intermediate values, which the runtime hands to a
+  /// callback. This has the "file:line:column" of each.
+  std::vector<std::string> traces;
 
   std::span<const Parameter> given_inputs() const {
     return std::span(inputs).first(inputs.size() - state_inputs.size());
   }
   std::span<const Parameter> given_outputs() const {
     return std::span(outputs).first(outputs.size() - state_outputs.size());
+  }
+  /// The outputs that the graph declares.
+  std::span<const Parameter> results() const {
+    return given_outputs().first(given_outputs().size() - traces.size());
   }
 };
 

@@ -18,7 +18,7 @@ static_assert(std::endian::native == std::endian::little, "constants are stored 
 
 constexpr std::array<char, 8> module_magic{'C', 'L', 'I', 'N', 'K', 'E', 'R', '\0'};
 /// Rises with each change to the fields of module.h, or to their meaning.
-constexpr std::uint64_t module_version = 2;
+constexpr std::uint64_t module_version = 3;
 
 struct Header {
   std::array<char, 8> magic = module_magic;
@@ -34,8 +34,8 @@ template <typename T> auto fields_of(T &value) {
     return (std::is_same_v<Plain, Types> || ...);
   };
   using Two = std::tuple<Argument, InPlace, StatePart, std::pair<std::string, DType>>;
-  using Three = std::tuple<SizeNode, Requirement, Plan, State>;
-  using Four = std::tuple<Kernel, Code>;
+  using Three = std::tuple<SizeNode, Requirement, State>;
+  using Four = std::tuple<Kernel, Code, Plan, Work>;
   using Five = std::tuple<Parameter, Launch, Module>;
   if constexpr (is_one_of(static_cast<Two *>(nullptr))) {
     auto &[a, b] = value;
@@ -51,8 +51,8 @@ template <typename T> auto fields_of(T &value) {
     return std::tie(a, b, c, d, e);
   } else {
     static_assert(std::is_same_v<Plain, Entry>);
-    auto &[a, b, c, d, e, f, g, h, i, j, k] = value;
-    return std::tie(a, b, c, d, e, f, g, h, i, j, k);
+    auto &[a, b, c, d, e, f, g, h, i, j, k, l] = value;
+    return std::tie(a, b, c, d, e, f, g, h, i, j, k, l);
   }
 }
 

@@ -79,6 +79,11 @@ void validate_plan(const Module &module, const Entry &entry, const Plan &plan, c
     require(is_input(entry, pair.input, ParameterKind::tensor) &&
                 pair.output < entry.outputs.size(),
             "in-place pair");
+  for (const Work &work : plan.work) {
+    require_sizes(entry, std::array{work.bytes, work.flops});
+    for (const std::uint32_t launch : work.launches)
+      require_in(plan.launches, launch, "launch");
+  }
   for (const Launch &launch : plan.launches) {
     require_in(code.kernels, launch.kernel, "kernel");
     require_in(entry.sizes, launch.when, "launch condition");
@@ -110,6 +115,7 @@ void validate_use_of_state(const Module &module, const Entry &entry) {
   require(entry.state_inputs.size() <= entry.inputs.size() &&
               entry.state_outputs.size() <= entry.outputs.size(),
           "number of variables");
+  require(entry.traces.size() <= entry.given_outputs().size(), "number of traced values");
   std::size_t input = entry.given_inputs().size();
   for (const StatePart part : entry.state_inputs)
     require(module.state && is_valid_state(*module.state, part, entry.inputs[input++].kind),
