@@ -37,10 +37,6 @@ std::optional<Index> compose(llvm::ArrayRef<Expr> Inner, const Node &X, llvm::Ar
   return Results;
 }
 
-bool isWidening(const Node &N) {
-  return N.is(Fn::Cast) && N.dtype() == DType::f32 && is_storage_float(N.Operands[0]->dtype());
-}
-
 /// A View that is not yet a node.
 struct Access {
   Node *Source;

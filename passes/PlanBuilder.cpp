@@ -61,10 +61,13 @@ private:
   }
 
   uint32_t constantNumber(const Bytes &Data) {
-    auto [It, IsNew] =
-        C.Pool.ByAddress.try_emplace({Data.view.data(), Data.view.size()}, C.Pool.Constants.size());
-    if (IsNew)
-      C.Pool.Constants.push_back(Data);
+    auto [It, IsNew] = C.Pool.ByAddress.try_emplace({Data.view.data(), Data.view.size()});
+    if (IsNew) {
+      It->second = C.Pool.ByContent.try_emplace(format::hash_of(Data.view), C.Pool.Constants.size())
+                       .first->second;
+      if (It->second == C.Pool.Constants.size())
+        C.Pool.Constants.push_back(Data);
+    }
     return It->second;
   }
 

@@ -5,6 +5,7 @@
 #include "passes/Fusion.h"
 #include "passes/Lowering.h"
 #include "passes/SizeProgram.h"
+#include "runtime/format/hash.h"
 
 namespace clinker {
 
@@ -22,6 +23,8 @@ struct KernelLibrary {
 struct ConstantPool {
   std::vector<Bytes> Constants;
   std::map<std::pair<const std::byte *, size_t>, uint32_t> ByAddress;
+  /// Graphs that share a weight each lay it out, to the same bytes.
+  std::map<format::Hash, uint32_t> ByContent;
 };
 
 struct PlanContext {

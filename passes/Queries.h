@@ -16,6 +16,11 @@ inline const Scalar *splatValue(const Node &N) {
 /// A View that is no gather.
 inline bool isPlainView(const Node &N) { return N.Kind == Op::View && N.Operands.size() == 1; }
 
+/// A cast of f16 or bf16 to f32.
+inline bool isWidening(const Node &N) {
+  return N.is(Fn::Cast) && N.dtype() == DType::f32 && is_storage_float(N.Operands[0]->dtype());
+}
+
 /// Whether any of the expressions uses the variable.
 bool anyUses(llvm::ArrayRef<Expr> List, Expr Variable);
 

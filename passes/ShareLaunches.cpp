@@ -1,5 +1,6 @@
 #include "passes/ShareLaunches.h"
 
+#include "compiler/schedule/Contraction.h"
 #include "compiler/schedule/Cost.h"
 #include "passes/Fusion.h"
 
@@ -15,7 +16,7 @@ constexpr double MostSharedLaunchTimes = 4;
 /// A group takes this many groups' work in turn in less time than a launch.
 constexpr int64_t MostChainedGroups = 8;
 /// Keeps a shared kernel quick to compile, and the search for a launch short.
-constexpr size_t MostStages = 24, MostLaunchesTried = 16;
+constexpr size_t MostStages = 24, MostLaunchesTried = 16, MostTwins = 4;
 
 /// A smaller variable is better written to a second buffer than made to wait for another launch.
 constexpr double LeastBytesInPlace = 64 << 10;
@@ -32,6 +33,7 @@ public:
     for (const Buffer *Old : K.Replaces)
       if (estimated(Old->Count) * double(size_of(Old->Type)) >= LeastBytesInPlace)
         First = std::max(First, ReadUntil.lookup(Old));
+    std::optional<size_t> Twin = twinOf(K, First);
     for (const Stage &S : K.Stages) {
       Placed New{{&K, &S}};
       New.Launch = First;
@@ -45,16 +47,23 @@ public:
           Needs.push_back(Writer->second);
       if (&S != &K.Stages.front())
         Needs.push_back(Steps.size() - 1);
-      place(New, Needs);
+      if (Twin)
+        join(New, Steps[(*Twin)++].Launch, {});
+      else
+        place(New, Needs);
       K.LastLaunch = Steps.back().Launch;
       if (&S == &K.Stages.front())
         K.FirstLaunch = K.LastLaunch;
     }
     for (const Buffer *Read : K.Reads)
       ReadUntil[Read] = std::max(ReadUntil[Read], std::min(K.LastLaunch + 1, Launches.size()));
-    if (!K.Stages.empty())
-      for (const Buffer *Written : K.Writes)
-        Writers[Written] = Steps.size() - 1;
+    if (K.Stages.empty())
+      return;
+    for (const Buffer *Written : K.Writes)
+      Writers[Written] = Steps.size() - 1;
+    if (matchContraction(K.Nests.Main))
+      for (const Buffer *Read : K.Reads)
+        LastReaders[Read] = Steps.size() - K.Stages.size();
   }
 
   std::vector<SharedLaunch> finish() const {
@@ -79,20 +88,51 @@ private:
     size_t Buffers = 0;
   };
 
+  /// A stage may have a few temporaries besides its kernel's operands and results.
+  static size_t buffersOf(const PlannedKernel &K) { return K.Reads.size() + K.Writes.size() + 2; }
+
+  /// The first step of a kernel that reads a value that this one reads, and has the same stages
+  /// under the same guards, as the projections of attention do. Each stage can join its twin.
+  std::optional<size_t> twinOf(const PlannedKernel &K, size_t Earliest) const {
+    for (const Buffer *Read : K.Reads)
+      if (auto Writer = Writers.find(Read); Writer != Writers.end())
+        Earliest = std::max(Earliest, Steps[Writer->second].Launch + 1);
+    auto Alike = [](const Stage &A, const Stage &B) {
+      return std::tie(A.Description, A.When, A.GroupSize, A.WideIndices) ==
+             std::tie(B.Description, B.When, B.GroupSize, B.WideIndices);
+    };
+    auto HasRoom = [&](const Placed &Each) {
+      const Open &L = Launches[Each.Launch];
+      return !Each.Shares && L.Members.size() < MostTwins &&
+             L.Buffers + buffersOf(K) <= MostBuffers;
+    };
+    for (const Buffer *Read : K.Reads)
+      if (auto Found = LastReaders.find(Read); Found != LastReaders.end()) {
+        const PlannedKernel &Other = *Steps[Found->second].What.Kernel;
+        if (Other.FirstLaunch >= Earliest && std::ranges::equal(K.Stages, Other.Stages, Alike) &&
+            llvm::all_of(llvm::ArrayRef(Steps).slice(Found->second, K.Stages.size()), HasRoom))
+          return Found->second;
+      }
+    return std::nullopt;
+  }
+
   void place(Placed New, llvm::ArrayRef<size_t> Needs) {
     size_t Earliest =
         Launches.size() - std::min(Launches.size(), New.Shares ? MostLaunchesTried : 0);
     Earliest = std::max(Earliest, New.Launch);
     for (size_t Need : Needs)
       Earliest = std::max(Earliest, Steps[Need].Launch + !(New.Tiny && Steps[Need].Tiny));
-    // A stage may have a few temporaries besides its kernel's operands and results.
-    size_t Buffers = New.What.Kernel->Reads.size() + New.What.Kernel->Writes.size() + 2;
     auto Full = [&](const Open &L) {
       return !Steps[L.Members[0]].Shares || L.Members.size() == MostStages ||
-             L.Buffers + Buffers > MostBuffers;
+             L.Buffers + buffersOf(*New.What.Kernel) > MostBuffers;
     };
-    New.Launch =
-        std::find_if_not(Launches.begin() + Earliest, Launches.end(), Full) - Launches.begin();
+    join(New,
+         std::find_if_not(Launches.begin() + Earliest, Launches.end(), Full) - Launches.begin(),
+         Needs);
+  }
+
+  void join(Placed New, size_t Launch, llvm::ArrayRef<size_t> Needs) {
+    New.Launch = Launch;
     if (New.Launch == Launches.size())
       Launches.emplace_back();
     Open &Into = Launches[New.Launch];
@@ -102,7 +142,7 @@ private:
         if (Steps[Member].Chain == Joined)
           Steps[Member].Chain = New.Chain;
     Into.Members.push_back(Steps.size());
-    Into.Buffers += Buffers;
+    Into.Buffers += buffersOf(*New.What.Kernel);
     Steps.push_back(New);
   }
 
@@ -110,7 +150,8 @@ private:
   std::vector<Placed> Steps;
   std::vector<Open> Launches;
   llvm::DenseMap<const Buffer *, size_t> Writers;
-  llvm::DenseMap<const Buffer *, size_t> ReadUntil; ///< the launch after its last reader so far
+  llvm::DenseMap<const Buffer *, size_t> LastReaders; ///< the first step of a contraction
+  llvm::DenseMap<const Buffer *, size_t> ReadUntil;   ///< the launch after its last reader so far
 };
 
 void emitChain(Evaluator &E, llvm::ArrayRef<Step> Chain, Expr Group) {

@@ -22,6 +22,11 @@ bool onlyMoves(const Node &N) {
          (N.Kind == Op::Place && N.Operands[1]->Kind == Op::Splat);
 }
 
+bool isZero(const Node &N) {
+  return N.Kind == Op::Splat ? N.get<Scalar>().bits() == 0
+                             : N.Kind == Op::View && isZero(*N.Operands[0]);
+}
+
 /// A tensor that is read at an index, and is 0 where a guard fails.
 struct Reading {
   Node *Of;
@@ -53,13 +58,27 @@ bool variesAlong(const Node &N, Expr Axis) {
   return anyHas(N.get<IndexMap>().Results, Axis) || anyHas(N.get<IndexMap>().Guards, Axis);
 }
 
+/// The operands of a product of moved values, and the conditions that those are under.
+llvm::SmallVector<Node *, 2> factorsOf(Node *Gradient) {
+  if (!Gradient->is(Fn::Mul))
+    return {Gradient};
+  llvm::SmallVector<Node *, 2> Factors{Gradient->Operands[0], Gradient->Operands[1]};
+  for (unsigned Side : {0, 1})
+    for (; Factors[Side]->is(Fn::Select) && isZero(*Factors[Side]->Operands[2]);
+         Factors[Side] = Factors[Side]->Operands[1])
+      Factors.push_back(Factors[Side]->Operands[0]);
+  if (!llvm::all_of(Factors, [](const Node *X) { return onlyMoves(*X); }))
+    return {Gradient};
+  return Factors;
+}
+
 /// The factors of a gradient, each with only the guards that it needs. Schedules see a contraction
 /// only where neither factor varies along the other's own axes.
 llvm::SmallVector<Reading, 2> readFactors(Node *Gradient, const MapInverse &Inverse) {
-  llvm::SmallVector<Reading, 2> Factors{{Gradient, Inverse.At}};
-  if (!Inverse.Summed.empty() && Gradient->is(Fn::Mul) &&
-      llvm::all_of(Gradient->Operands, [](const Node *X) { return onlyMoves(*X); }))
-    Factors = {{Gradient->Operands[0], Inverse.At}, {Gradient->Operands[1], Inverse.At}};
+  llvm::SmallVector<Reading, 2> Factors;
+  for (Node *Factor :
+       Inverse.Summed.empty() ? llvm::SmallVector<Node *, 2>{Gradient} : factorsOf(Gradient))
+    Factors.push_back({Factor, Inverse.At});
   Index Loose = Inverse.Conditions;
   for (auto [I, Axis, At] : llvm::enumerate(axesOf(Gradient->shape()), Inverse.At)) {
     Index InRange{At, Gradient->shape()[I] - 1 - At};
@@ -76,8 +95,25 @@ llvm::SmallVector<Reading, 2> readFactors(Node *Gradient, const MapInverse &Inve
       Loose.append(InRange);
   }
   for (Expr Guard : Loose)
-    (Factors.back().covers(Guard) ? Factors.back() : Factors.front()).Guards.push_back(Guard);
+    Factors[Factors.size() > 1 && Factors[1].covers(Guard)].Guards.push_back(Guard);
   return Factors;
+}
+
+/// Their product, which is 0 where a factor is absent even if the other is infinite.
+Node *productOf(Builder &B, llvm::ArrayRef<Reading> Factors, const Index &Variables) {
+  Node *Terms = Factors[0].over(B, Variables);
+  if (Factors.size() == 1)
+    return Terms;
+  Terms = B.elementwise(Fn::Mul, {Terms, Factors[1].over(B, Variables)});
+  for (Reading Factor : Factors) {
+    if (Factor.Of->dtype() != DType::boolean) {
+      if (llvm::all_of(Factor.Guards, knownNonNegative))
+        continue;
+      Factor = {B.splat({DType::boolean, {}}, 1), {}, Factor.Guards};
+    }
+    Terms = B.elementwise(Fn::Select, {Factor.over(B, Variables), Terms, B.splat(Terms->Type, 0)});
+  }
+  return Terms;
 }
 
 /// The kept variables and then the summed ones, unless the gradient's own order keeps the former's:
@@ -101,11 +137,7 @@ Node *gatherReaders(Builder &B, Node *Gradient, const Shape &Source, const Index
     else
       Outer.Guards.push_back(Substitution(Inverse.Kept, Inverse.KeptValues)(Condition));
   Index Variables = orderOfVariables(Inverse);
-  Node *Terms = nullptr;
-  for (const Reading &Factor : readFactors(Gradient, Inverse)) {
-    Node *Read = Factor.over(B, Variables);
-    Terms = Terms ? B.elementwise(Fn::Mul, {Terms, Read}) : Read;
-  }
+  Node *Terms = productOf(B, readFactors(Gradient, Inverse), Variables);
   Reduction Sum;
   for (auto [Axis, Variable] : llvm::enumerate(Variables))
     if (llvm::is_contained(Inverse.Summed, Variable))

@@ -4,6 +4,8 @@
 #include "compiler/schedule/Cost.h"
 #include "compiler/schedule/Walk.h"
 
+#include <fmt/core.h>
+
 namespace clinker {
 
 /// With a shorter side there is too little reuse to pay for tiles, and the row kernel is as good.
@@ -22,9 +24,22 @@ void Dimension::place(Substitution &Into, Expr Flat) const {
     Into.set(Axis, At);
 }
 
+/// Whether a constant lies in aligned vectors along the side, the last of them whole too.
+static bool liesInVectors(const Term *Value, const Dimension &Side) {
+  const Term *Load = narrowed(Value);
+  if (Load->K != Term::Load || Load->From->Data.view.empty() || !Load->Lookups.empty())
+    return false;
+  Expr Lane = laneVariable(CpuLanes);
+  Substitution InVectors;
+  Side.place(InVectors,
+             Expr::variable("vector", ceilDiv(Side.count(), CpuLanes)) * CpuLanes + Lane);
+  Expr Start = InVectors(Load->At) - Lane;
+  return !Start.uses(Lane) && mod(Start, CpuLanes) == 0 && mod(Load->From->Count, CpuLanes) == 0;
+}
+
 Operand Operand::of(const Term *Value, const Dimension &Side, const Dimension &Depth) {
-  /// A shorter run, such as a window's width, is not worth following.
-  constexpr int64_t ShortestRun = 8;
+  if (liesInVectors(Value, Side))
+    return {Value, Side, Depth, false, true};
   auto Scattered = [&](const Dimension &D) {
     Expr Flat = Expr::variable("flat", D.count());
     Substitution Whole;
@@ -40,8 +55,9 @@ const Term *Operand::at(Substitution Outer, Expr InSide, Expr InDepth, unsigned 
   Side.place(Outer, InSide);
   Depth.place(Outer, InDepth);
   Index Inside{Side.count() - 1 - InSide, Depth.count() - 1 - InDepth};
-  return guarded(Padded ? laneOf(Inside, Lanes, 0) : Inside, Rewriter(Outer)(Value),
-                 literal(Value->Type, 0));
+  if (Padded)
+    Inside[AlongDepth] = laneOf(Inside[AlongDepth], Lanes, 0)[0];
+  return guarded(Inside, Rewriter(Outer)(Value), literal(Value->Type, 0));
 }
 
 TileShare::Place TileShare::at(Expr Item, Expr Turn, Expr Lane) const {
@@ -61,6 +77,8 @@ Nest Contraction::nest() const {
 
 bool Contraction::isProduct() const {
   const Term *Body = Reduction->Operands[0];
+  if (Present)
+    return true;
   return Reduction->How == Combiner::Sum && Body->Type == DType::f32 && Body->is(Fn::Mul) &&
          Left.size() == 1 && Right.size() == 1 &&
          llvm::is_contained(Body->Operands, Left[0].Value) &&
@@ -69,6 +87,8 @@ bool Contraction::isProduct() const {
 
 const Term *Contraction::step(const Substitution &Outer, const Term *Running, const Terms &Lefts,
                               const Terms &Rights) const {
+  if (Present)
+    return apply(Fn::Fma, {Lefts[0], Rights[0], Running});
   Rewriter Given(Outer);
   for (auto [Of, Value] : llvm::zip_equal(Left, Lefts))
     Given.replace(Of.Value, Value);
@@ -77,11 +97,32 @@ const Term *Contraction::step(const Substitution &Outer, const Term *Running, co
   return Accumulator(Reduction).combine({Running}, Given(Reduction->Operands))[0];
 }
 
-std::vector<Store> Contraction::finish(Substitution Outer, Expr Row, Expr Column,
-                                       const Term *Value) const {
+Index Contraction::place(Substitution &Outer, Expr Row, Expr Column) const {
   Rows.place(Outer, Row);
   Columns.place(Outer, Column);
-  Rewriter Placed(Outer, {Rows.count() - 1 - Row, Columns.count() - 1 - Column});
+  return {Rows.count() - 1 - Row, Columns.count() - 1 - Column};
+}
+
+const Term *Contraction::withoutFalseNaN(Evaluator &E, Substitution At, const Index &Mask,
+                                         const Term *Value, Expr Begin, Expr End) const {
+  const Term *Sum = E.declare("sum", Value, Value->lanes());
+  E.block(fmt::format("if (any({}))", E.value(apply(Fn::Ne, {Sum, Sum}))), [&] {
+    E.assign(Sum, literal(DType::f32, 0));
+    E.loop("k", Begin, End, 1, Depth.count(), [&](Expr K) {
+      Depth.place(At, K);
+      Rewriter Placed(At, Mask);
+      const Term *Next = apply(Fn::Fma, {convert(Placed(Left[0].Value), DType::f32),
+                                         convert(Placed(Right[0].Value), DType::f32), Sum});
+      E.assign(Sum, Present ? apply(Fn::Select, {Placed(Present), Next, Sum}) : Next);
+    });
+  });
+  return E.freeze(Sum);
+}
+
+std::vector<Store> Contraction::finish(Substitution Outer, Expr Row, Expr Column,
+                                       const Term *Value) const {
+  Index Exists = place(Outer, Row, Column);
+  Rewriter Placed(Outer, Exists);
   Placed.replace(result(), Value);
   return Placed(Stores);
 }
@@ -103,6 +144,14 @@ TileGrid::Position TileGrid::locate(Evaluator &E, const Contraction &C, Expr Gro
                  min((At[0] + 1) * Share, Steps), Steps - 1};
   C.Batch.place(Found.Outer, At[1]);
   return Found;
+}
+
+const Term *TileGrid::withoutFalseNaN(Evaluator &E, const Contraction &C, const Position &At,
+                                      Expr Row, Expr Column, const Term *Value) const {
+  Substitution Own = At.Outer;
+  Index Exists = C.place(Own, Row, Column);
+  return C.withoutFalseNaN(E, Own, Exists, Value, At.First * Depth,
+                           min(At.End * Depth, C.Depth.count()));
 }
 
 /// Sorts the rows of a nest into two sides that no load joins, and a batch.
@@ -131,6 +180,67 @@ static bool findSides(const Nest &N, const Terms &Loads, Contraction &C) {
   return Best >= ShortestSide;
 }
 
+/// The value, and 0 where a condition fails. Padding is that already.
+static const Term *zeroUnless(const Term *Condition, const Term *Value) {
+  const Term *Padding = narrowed(Value);
+  auto IsZeroed = [](const Term *T) {
+    return T->K == Term::Guarded && T->Operands[1] == literal(T->Type, 0);
+  };
+  auto Shared = [&](Expr Guard) { return llvm::is_contained(Padding->Guards, Guard); };
+  if (IsZeroed(Padding) && IsZeroed(Condition) && Condition->Operands[0] == holds({}) &&
+      llvm::all_of(Condition->Guards, Shared))
+    return Value;
+  return apply(Fn::Select, {Condition, Value, literal(Value->Type, 0)});
+}
+
+/// The body of the sum. Where that is a product under conditions that each concern one side, they
+/// move into the factors, and into `C.Present`.
+static const Term *withMaskedFactors(Contraction &C) {
+  const Term *Whole = C.Reduction->Operands[0], *Body = Whole;
+  Terms Conditions;
+  for (; Body->is(Fn::Select) && Body->Operands[2] == literal(DType::f32, 0);
+       Body = Body->Operands[1])
+    Conditions.push_back(Body->Operands[0]);
+  if (C.Reduction->How != Combiner::Sum || !Body->is(Fn::Mul) || Conditions.empty())
+    return Whole;
+  const Term *Left = Body->Operands[0], *Right = Body->Operands[1], *All = nullptr;
+  if (Left->usesAny(C.Columns.Axes))
+    std::swap(Left, Right);
+  for (const Term *Each : Conditions) {
+    bool OnRight = Each->usesAny(C.Columns.Axes) ||
+                   (!Each->usesAny(C.Rows.Axes) && zeroUnless(Each, Right) == Right);
+    const Term *&Factor = OnRight ? Right : Left;
+    Factor = zeroUnless(Each, Factor);
+    All = All ? apply(Fn::And, {All, Each}) : Each;
+  }
+  if (Left->usesAny(C.Columns.Axes) || Right->usesAny(C.Rows.Axes) || !Left->usesAny(C.Rows.Axes))
+    return Whole;
+  C.Present = All;
+  return apply(Fn::Mul, {Left, Right});
+}
+
+/// Ends the depth in a long run of memory if it has one, as the channels of an NHWC image are. A
+/// load that runs along a side has no say.
+static void orderDepth(Contraction &C, Terms Loads) {
+  auto RunsAlong = [](const Term *Load, Expr Axis) {
+    return Load->uses(Axis) && scatteredBytes(Load, Axis) == 0;
+  };
+  llvm::erase_if(Loads, [&](const Term *Load) {
+    return llvm::any_of(llvm::concat<Expr>(C.Rows.Axes, C.Columns.Axes),
+                        [&](Expr Axis) { return RunsAlong(Load, Axis); });
+  });
+  Index &Axes = C.Depth.Axes, Long = Axes;
+  llvm::erase_if(Long, [&](Expr Axis) {
+    return estimated(Axis.atom()->A) < ShortestRun ||
+           llvm::none_of(Loads, [&](const Term *Load) { return RunsAlong(Load, Axis); });
+  });
+  if (Long.empty())
+    return;
+  putContiguousAxisLast(Long, Loads);
+  llvm::erase(Axes, Long.back());
+  Axes.push_back(Long.back());
+}
+
 std::optional<Contraction> matchContraction(const Nest &N) {
   Terms Reductions = reductionsIn(valuesOf(N.Stores));
   if (N.Running || Reductions.size() != 1 || Reductions[0]->Operands.size() != 1 ||
@@ -140,18 +250,17 @@ std::optional<Contraction> matchContraction(const Nest &N) {
       estimated(N.rowCount() * N.rowLength()) < FewestMultiplications)
     return std::nullopt;
   Contraction C{.Depth = {N.Along}, .Reduction = Reductions[0], .Stores = N.Stores};
-  const Terms &Body = C.Reduction->Operands;
-  if (!findSides(N, loadsOf(Body), C))
+  Terms Loads = loadsOf(C.Reduction->Operands);
+  if (!findSides(N, Loads, C))
     return std::nullopt;
   Terms Written = llvm::to_vector<4>(
       llvm::map_range(N.Stores, [](const Store &S) { return S.To ? load(S.To, S.At) : S.Value; }));
   Written = loadsOf(Written);
   if (putContiguousAxisLast(C.Rows.Axes, Written) < putContiguousAxisLast(C.Columns.Axes, Written))
     std::swap(C.Rows, C.Columns);
-  // The depth ends in a long run of memory if it has one, as the channels of an NHWC image are.
-  if (Index Order = C.Depth.Axes; putContiguousAxisLast(Order, loadsOf(Body)) == 0)
-    C.Depth.Axes = Order;
+  orderDepth(C, Loads);
 
+  const Term *Body = withMaskedFactors(C);
   auto OnBoth = [&](const Term *T) {
     return T->usesAny(C.Rows.Axes) && T->usesAny(C.Columns.Axes);
   };

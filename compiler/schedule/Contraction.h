@@ -6,6 +6,9 @@
 
 namespace clinker {
 
+/// A shorter run of memory, such as a window's width, is not worth following.
+inline constexpr int64_t ShortestRun = 8;
+
 /// Some axes taken as one.
 struct Dimension {
   Index Axes;
@@ -20,7 +23,7 @@ struct Operand {
   Dimension Side, Depth;
   /// Its memory runs along the depth, not along the side.
   bool AlongDepth;
-  /// Zeros follow each run, up to a whole vector.
+  /// Each run may be read on to a whole vector. Along the depth, zeros follow it.
   bool Padded = false;
 
   static Operand of(const Term *Value, const Dimension &Side, const Dimension &Depth);
@@ -51,12 +54,14 @@ struct Contraction {
   llvm::SmallVector<Operand, 1> Left, Right; ///< over the rows, and over the columns
   const Term *Reduction;
   std::vector<Store> Stores;
+  /// If not null, the sum has a product only where this holds. Elsewhere an operand is 0.
+  const Term *Present = nullptr;
 
   const Term *result() const { return field(Reduction, 0, Reduction->Type); }
   Nest nest() const;
   /// With its rows and columns exchanged.
   Contraction turned() const {
-    return {Batch, Columns, Rows, Depth, Right, Left, Reduction, Stores};
+    return {Batch, Columns, Rows, Depth, Right, Left, Reduction, Stores, Present};
   }
   /// Whether it is a plain sum of left times right, in f32.
   bool isProduct() const;
@@ -66,8 +71,14 @@ struct Contraction {
   /// The running result after one more step, given the operands' values.
   const Term *step(const Substitution &Outer, const Term *Running, const Terms &Lefts,
                    const Terms &Rights) const;
+  /// A sum over the depths [Begin, End), or where that is NaN, as the plain products give it. Zeros
+  /// for absent products, and split operands, make NaN of an infinity. `At` places the result.
+  const Term *withoutFalseNaN(Evaluator &E, Substitution At, const Index &Mask, const Term *Value,
+                              Expr Begin, Expr End) const;
   /// The stores at a place, given the reduction's value. They do nothing beyond the ends.
   std::vector<Store> finish(Substitution Outer, Expr Row, Expr Column, const Term *Value) const;
+  /// Adds a row and a column to `Outer`, and returns the guards that they exist.
+  Index place(Substitution &Outer, Expr Row, Expr Column) const;
 };
 
 /// Which tile of the result a group computes, and over which tiles of the depth.
@@ -82,6 +93,9 @@ struct TileGrid {
     Expr First, End, Last; ///< the steps along the depth of this group, and the last of all
   };
   Position locate(Evaluator &E, const Contraction &C, Expr Group) const;
+  /// Contraction::withoutFalseNaN, for a result of the group at `At`.
+  const Term *withoutFalseNaN(Evaluator &E, const Contraction &C, const Position &At, Expr Row,
+                              Expr Column, const Term *Value) const;
 };
 
 std::optional<Contraction> matchContraction(const Nest &N);
@@ -97,6 +111,12 @@ void planInPanels(Planner P, const Contraction &C);
 using TiledStage = std::function<Stage(const Contraction &, const TileGrid &)>;
 /// Adds the stage, cut along the depth where its tiles alone would leave most of a GPU idle.
 void addTiled(Planner P, const Contraction &C, TileGrid Grid, const TiledStage &Make);
+
+/// Adds a launch that copies an operand into aligned and padded runs, unless that would expand it.
+void repack(const Planner &P, const Contraction &C, Operand &Of);
+/// Puts the longest axis of a window's depth last, as a convolution's channels, and adds launches
+/// that make it whole vectors in memory. The lanes of a load then share their place in the window.
+void putChannelsLast(const Planner &P, Contraction &C, int64_t Lanes);
 
 /// The 16-bit value that a term only widens, or the term itself.
 const Term *narrowed(const Term *T);

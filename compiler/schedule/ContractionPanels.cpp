@@ -1,5 +1,5 @@
 // Contractions on a CPU. A work-item packs a block of each operand into private arrays that stay in
-// the cache, and runs a register tile over them. Constant columns are packed at compile time.
+// the cache, and runs a register tile over them. Weights that lie in panels are read in place.
 
 #include "compiler/schedule/Accumulator.h"
 #include "compiler/schedule/Contraction.h"
@@ -7,8 +7,9 @@
 #include "compiler/schedule/Walk.h"
 
 #include <cmath>
-#include <cstring>
+
 #include <fmt/core.h>
+#include <numeric>
 
 namespace clinker {
 namespace {
@@ -22,9 +23,9 @@ struct Panels {
   Walk Columns;
   int64_t TileRows, TileVectors; ///< held in registers
   int64_t Rows, Vectors, Depth;  ///< of a block
-  /// The right operand, where it is a constant: [vector, depth, lane].
-  const Buffer *Packed = nullptr;
 
+  /// The right operand needs no packing.
+  bool inPlace() const { return C.Right.size() == 1 && C.Right[0].Padded; }
   Shape grid() const {
     return {C.Batch.count(), ceilDiv(C.Rows.count(), Rows), ceilDiv(Columns.count(), Vectors)};
   }
@@ -45,7 +46,7 @@ public:
     Results = E.privateArray("results", C.Reduction->Type, P.Rows * P.Vectors * Lanes);
     for (const Operand &Of : C.Left)
       Lefts.push_back(E.privateArray("left", Of.Value->Type, (P.Rows + Lanes) * (P.Depth + Lanes)));
-    for (const Operand &Of : llvm::ArrayRef(C.Right).drop_front(P.Packed != nullptr))
+    for (const Operand &Of : llvm::ArrayRef(C.Right).drop_front(P.inPlace()))
       Rights.push_back(E.privateArray("right", Of.Value->Type, P.Vectors * P.Depth * Lanes));
     Expr RowTiles = ceilDiv(Rows, P.TileRows), ColumnTiles = ceilDiv(Vectors, P.TileVectors);
     E.loop("step", ceilDiv(C.Depth.count(), P.Depth), [&](Expr Step) {
@@ -64,7 +65,9 @@ public:
         forLanesOf(J, [&](Substitution At, const Index &Mask) {
           C.Rows.place(At, Row + I);
           Rewriter Placed(At, Mask);
-          Placed.replace(C.result(), load(Results, resultAt(I, J)));
+          const Term *Sum = load(Results, resultAt(I, J));
+          Placed.replace(C.result(),
+                         C.Present ? C.withoutFalseNaN(E, At, Mask, Sum, 0, C.Depth.count()) : Sum);
           E.store(Placed(C.Stores));
         });
       });
@@ -80,12 +83,17 @@ private:
   /// A vector past the last repeats it, so that a register tile is always whole.
   Expr vectorAt(Expr J) const { return min(Vector + J, P.Columns.count() - 1); }
 
+  Substitution placed(Expr ColumnVector) const {
+    Substitution At = Outer;
+    for (auto [Axis, Value] : llvm::zip_equal(P.Columns.Axes, P.Columns.at(ColumnVector)))
+      At.set(Axis, Value);
+    return At;
+  }
+
   /// Places one vector of columns, once for a whole one and once for one that is cut short.
   void forLanesOf(Expr J, llvm::function_ref<void(Substitution, const Index &)> Body) {
     Expr Step = E.define("column", vectorAt(J), P.Columns.count());
-    Substitution At = Outer;
-    for (auto [Axis, Value] : llvm::zip_equal(P.Columns.Axes, P.Columns.at(Step)))
-      At.set(Axis, Value);
+    Substitution At = placed(Step);
     E.when(
         {P.Columns.laneGuard(Step, Lanes - 1)}, [&] { Body(At, {}); },
         [&] { Body(At, {P.Columns.laneGuard(Step, laneVariable(Lanes))}); });
@@ -142,10 +150,11 @@ private:
     Terms Values;
     for (const Buffer *From : Rights)
       Values.push_back(load(From, rightAt(J, K)));
-    if (P.Packed)
-      Values.push_back(convert(
-          load(P.Packed, (vectorAt(J) * C.Depth.count() + Start + K) * Lanes + laneVariable(Lanes)),
-          C.Right[0].Value->Type));
+    if (P.inPlace()) {
+      Substitution At = placed(vectorAt(J));
+      C.Depth.place(At, Start + K);
+      Values.push_back(Rewriter(At)(C.Right[0].Value));
+    }
     return Values;
   }
 
@@ -185,51 +194,23 @@ private:
   llvm::SmallVector<const Buffer *, 1> Lefts, Rights;
 };
 
-/// The offset of each point of some axes, where it is linear in them.
-std::optional<std::vector<int64_t>> offsetsAlong(Expr Offset, llvm::ArrayRef<Expr> Axes) {
-  std::vector<int64_t> Offsets{0};
-  for (Expr Axis : Axes) {
-    std::optional<Expr> Stride = strideOf(Offset, Axis);
-    std::optional<int64_t> Extent = Axis.atom()->A.constant();
-    if (!Stride || !Stride->constant() || !Extent)
-      return std::nullopt;
-    std::vector<int64_t> Finer;
-    for (int64_t Base : Offsets)
-      for (int64_t I = 0; I < *Extent; ++I)
-        Finer.push_back(Base + I * Stride->constantTerm());
-    Offsets = std::move(Finer);
-  }
-  return Offsets;
-}
-
-/// The right operand in the order that register tiles read it, if it is a constant.
-const Buffer *packedAhead(const Contraction &C, const Walk &Columns) {
-  const Term *Weights = narrowed(C.Right[0].Value);
-  if (C.Right.size() > 1 || Weights->K != Term::Load || Weights->From->Data.view.empty() ||
-      !Weights->Lookups.empty() || Weights->usesAny(C.Batch.Axes) || !Weights->At.symbols().empty())
-    return nullptr;
-  auto Along = offsetsAlong(Weights->At, C.Depth.Axes),
-       Side = offsetsAlong(Weights->At, Columns.Axes);
-  if (!Along || !Side || Along->size() * Side->size() > size_t(Weights->From->Count.constantTerm()))
-    return nullptr;
-  size_t Width = size_of(Weights->Type), Run = Columns.innerExtent().constantTerm();
-  size_t Count = Columns.count().constantTerm() * Along->size() * Lanes;
-  auto Data = std::make_shared<std::vector<std::byte>>(Count * Width);
-  const std::byte *From = Weights->From->Data.view.data();
-  for (auto [Column, Offset] : llvm::enumerate(*Side)) {
-    size_t Vector = Column / Run * llvm::divideCeil(Run, Lanes) + Column % Run / Lanes;
-    for (auto [K, Further] : llvm::enumerate(*Along))
-      std::memcpy(&(*Data)[((Vector * Along->size() + K) * Lanes + Column % Run % Lanes) * Width],
-                  From + (Weights->At.constantTerm() + Offset + Further) * Width, Width);
-  }
-  return Buffer::create(Weights->From->Name + "_packed", Weights->Type, int64_t(Count),
-                        Space::Global, {*Data, Data});
-}
-
 /// The share of its lanes that a walk through the dimension uses.
 double usedLanes(const Dimension &D) {
   double Run = estimated(D.Axes.back().atom()->A);
   return Run / (std::ceil(Run / Lanes) * Lanes);
+}
+
+/// Makes the columns one axis, so that vectors run on across its parts as the weight's panels do.
+void mergeColumns(Contraction &C) {
+  Dimension Merged{{Expr::variable("column", C.Columns.count())}};
+  Substitution Place;
+  C.Columns.place(Place, Merged.Axes[0]);
+  Rewriter Placed(Place);
+  C.Columns = C.Right[0].Side = Merged;
+  C.Right[0].Value = Placed(C.Right[0].Value);
+  C.Present = C.Present ? Placed(C.Present) : nullptr;
+  C.Reduction = Placed(C.Reduction);
+  C.Stores = Placed(C.Stores);
 }
 
 /// Equal blocks of at most `Most`, in whole tiles.
@@ -250,13 +231,15 @@ Stage stageOf(Panels P, int64_t TileVectors) {
   P.TileVectors = std::min(P.Columns.count().constant().value_or(TileVectors), TileVectors);
   P.Depth = llvm::alignTo(evenBlock(C.Depth.count(), BlockDepth / (Wide ? 2 : 1), 1), Lanes);
   for (int64_t Shrink = 1; Shrink <= 4; Shrink *= 2) {
-    P.Rows = evenBlock(C.Rows.count(), BlockRows / Shrink, P.TileRows);
+    // Rows that lie in vectors are packed from the start of one.
+    P.Rows = evenBlock(C.Rows.count(), BlockRows / Shrink,
+                       C.Left[0].Padded ? std::lcm(P.TileRows, Lanes) : P.TileRows);
     P.Vectors = evenBlock(P.Columns.count(), BlockVectors / (Shrink > 1 ? 2 : 1), P.TileVectors);
     if (estimated(product(P.grid())) >= EnoughBlocks)
       break;
   }
   return {fmt::format("contraction, {} x {} in registers over panels{}", P.TileRows,
-                      P.TileVectors * Lanes, P.Packed ? " packed ahead" : ""),
+                      P.TileVectors * Lanes, P.inPlace() ? " packed ahead" : ""),
           product(P.grid()), 1, [P](Evaluator &E, Expr Unit) { PanelEmitter(E, P, Unit).emit(); }};
 }
 
@@ -269,8 +252,10 @@ void planInPanels(Planner P, const Contraction &Given) {
   constexpr double WorthTurning = 1.5;
   if (usedLanes(C.Rows) > WorthTurning * usedLanes(C.Columns))
     C = C.turned();
+  if (Plan.inPlace() && mod(C.Columns.Axes.back().atom()->A, Lanes) != 0)
+    mergeColumns(C);
   Plan.Columns = {C.Columns.Axes, Lanes, mod(C.Columns.Axes.back().atom()->A, Lanes) == 0};
-  Plan.Packed = packedAhead(C, Plan.Columns);
+
   // AVX-512 has twice the registers, each twice as wide.
   if (auto Wide = P.option({deviceFact(format::DeviceFact::float_lanes) - Lanes}))
     Wide->add(stageOf(Plan, 4));

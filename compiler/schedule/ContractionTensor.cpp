@@ -104,21 +104,6 @@ private:
     });
   }
 
-  /// The value, or where it is NaN the sum as plain arithmetic gives it.
-  const Term *withoutFalseNaN(const Term *Value, Expr I, Expr J) {
-    unsigned Lanes = Value->lanes();
-    const Term *Sum = E.declare("sum", Value, Lanes), *Bad = apply(Fn::Ne, {Sum, Sum});
-    E.block(fmt::format("if (any({}))", E.value(Bad)), [&] {
-      E.assign(Sum, literal(DType::f32, 0));
-      Expr End = min(At.End * G.Depth, C.Depth.count());
-      E.loop("k", At.First * G.Depth, End, 1, C.Depth.count(), [&](Expr K) {
-        E.assign(Sum, apply(Fn::Fma, {C.Left[0].at(At.Outer, I, K, Lanes),
-                                      C.Right[0].at(At.Outer, J, K, Lanes), Sum}));
-      });
-    });
-    return E.freeze(Sum);
-  }
-
   void finish(const Fragments &Sums) {
     /// Vectors that are finished together, so that the epilogue's loads overlap.
     constexpr int64_t MostAtOnce = 4;
@@ -151,8 +136,9 @@ private:
           TileShare::Place In = Share.at(E.Item, Turn * AtOnce + Each, laneVariable(Share.Lanes));
           Expr I = At.Row + Band * Rows + In.Depth, J = At.Column + In.Side;
           const Term *Value = load(Results, Place(In.Depth, In.Side));
-          llvm::append_range(Stores, C.finish(At.Outer, I, J,
-                                              A.Planes > 1 ? withoutFalseNaN(Value, I, J) : Value));
+          if (A.Planes > 1 || C.Present)
+            Value = G.withoutFalseNaN(E, C, At, I, J, Value);
+          llvm::append_range(Stores, C.finish(At.Outer, I, J, Value));
         }
         E.store(Stores);
       });
@@ -220,6 +206,12 @@ void planTiles(Planner P, const Contraction &C) {
 /// The sizes that must be multiples of a copy for the operand to be copied as it lies, if any do.
 std::optional<Index> copyConditions(const Operand &Of) {
   const Term *Load = Of.Value;
+  if (Of.Padded)
+    return Index{};
+  // Padding is copied as zeros, if whole vectors share their guards.
+  if (Load->K == Term::Guarded && Load->Operands[1] == literal(Load->Type, 0) &&
+      !holds(Load->Guards)->uses(Of.run().Axes.back()))
+    Load = Load->Operands[0];
   if (Load->K != Term::Load)
     return std::nullopt;
   Expr Inner = Of.run().Axes.back();
@@ -235,53 +227,6 @@ std::optional<Index> copyConditions(const Operand &Of) {
   if (llvm::any_of(Sizes, [](Expr Size) { return Size.constant().value_or(0) % CopyLanes != 0; }))
     return std::nullopt;
   return Sizes;
-}
-
-/// Copies an operand into runs that are aligned and padded, unless that would expand it.
-void repack(const Planner &P, const Contraction &C, Operand &Of) {
-  Index Axes = C.Batch.Axes;
-  llvm::erase_if(Axes, [&](Expr Axis) { return !Of.Value->uses(Axis); });
-  llvm::append_range(Axes, (Of.AlongDepth ? Of.Side : Of.Depth).Axes);
-  // Runs start on lines of the cache, so that no tile reads a line that it half uses.
-  constexpr int64_t LineElements = 64;
-  Expr Pitch = Expr::alias("lines", ceilDiv(Of.run().count(), LineElements)) * LineElements;
-  Expr Count = product(extentsOf(Axes)) * Pitch, Line = flatIndexOf(Axes) * Pitch;
-  double Read = 0;
-  for (const Term *Load : loadsOf(Of.Value))
-    Read += bytesOf(Load) / double(size_of(Load->Type));
-  if (Of.Padded || estimated(product(extentsOf(Axes)) * Of.run().count()) > 2 * Read)
-    return;
-  Expr Within = Expr::variable("within", Pitch);
-  Substitution Place;
-  Of.run().place(Place, Within);
-  Axes.push_back(Within);
-  const Buffer *Packed = P.temporary("packed", Of.Value->Type, Count);
-  const Term *Value = guarded({Of.run().count() - 1 - Within}, Rewriter(Place)(Of.Value),
-                              literal(Of.Value->Type, 0));
-  planPointwise(P, {Axes, {}, {{Packed, Line + Within, Value}}});
-  Of.Value = load(Packed, Line + flatIndexOf(Of.run().Axes));
-  Of.Padded = true;
-}
-
-/// Puts the longest axis of a window's depth last, as a convolution's channels, in whole vectors.
-/// The lanes of a gather then share their place in the window, and with it their guards.
-void putChannelsLast(const Planner &P, Contraction &C) {
-  Index &Axes = C.Depth.Axes;
-  Expr *Longest =
-      std::ranges::max_element(Axes, {}, [](Expr Axis) { return estimated(Axis.atom()->A); });
-  Expr Old = *Longest, Count = Old.atom()->A;
-  if (estimated(Axes.back().atom()->A) >= CopyLanes || Count.constant().value_or(0) < ShortestSide)
-    return;
-  Axes.erase(Longest);
-  Axes.push_back(Expr::variable("channel", ceilDiv(Count, CopyLanes) * CopyLanes));
-  for (Operand *Of : {&C.Left[0], &C.Right[0]}) {
-    Of->Value =
-        guarded({Count - 1 - Axes.back()}, Rewriter(Substitution(Old, Axes.back()))(Of->Value),
-                literal(Of->Value->Type, 0));
-    Of->Depth = C.Depth;
-    if (Of->AlongDepth)
-      repack(P, C, *Of);
-  }
 }
 
 } // namespace
@@ -303,10 +248,12 @@ void planOnTensorCores(Planner &P, const Contraction &Given) {
     C.Left[0].Value = Left;
     C.Right[0].Value = Right;
   }
-  putChannelsLast(*Large, C);
+  putChannelsLast(*Large, C, Half ? CopyLanes : 4);
   Index Sizes{C.Columns.count()};
   if (!Half) {
-    Sizes.append({C.Left[0].run().count(), C.Right[0].run().count()});
+    for (const Operand &Of : {C.Left[0], C.Right[0]})
+      if (!Of.Padded)
+        Sizes.push_back(Of.run().count());
     if (auto Whole = Large->optionMultiples(Sizes, 4))
       planTiles(*Whole, C);
     return planTiles(*Large, C);

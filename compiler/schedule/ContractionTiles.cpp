@@ -39,9 +39,13 @@ public:
       Found.push_back({Of, {Sum}});
     combineAcross(E, {Slices, Down * Across, Slice}, Found, true);
     E.when({-Slice}, [&] {
-      for (auto [I, Part] : llvm::enumerate(Found))
-        E.store(C.finish(At.Outer, At.Row + rowOf(I / Block / Lanes, I / Block % Lanes),
-                         At.Column + columnOf(I % Block), Part.Value[0]));
+      for (auto [I, Part] : llvm::enumerate(Found)) {
+        Expr Row = At.Row + rowOf(I / Block / Lanes, I / Block % Lanes),
+             Column = At.Column + columnOf(I % Block);
+        const Term *Sum = Part.Value[0];
+        E.store(C.finish(At.Outer, Row, Column,
+                         C.Present ? G.withoutFalseNaN(E, C, At, Row, Column, Sum) : Sum));
+      }
     });
   }
 

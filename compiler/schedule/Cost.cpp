@@ -74,11 +74,19 @@ double bytesOf(const Term *Access) {
 }
 
 double scatteredBytes(llvm::ArrayRef<const Term *> Accesses, Expr Axis) {
+
   double Sum = 0;
-  for (const Term *Access : Accesses)
-    if (std::optional<Expr> Stride = strideOf(Access, Axis);
-        Stride != Expr(0) && Stride != Expr(1) && Stride != Expr(-1))
+  for (const Term *Access : Accesses) {
+    std::optional<Expr> Stride = strideOf(Access, Axis);
+    // A weight's panels break a run only between vectors.
+    if (!Stride && Access->Lookups.empty()) {
+      Expr Lane = laneVariable(CpuLanes),
+           Vector = Expr::variable("vector", ceilDiv(Axis.atom()->A, CpuLanes));
+      Stride = strideOf(Substitution(Axis, Vector * CpuLanes + Lane)(Access->At), Lane);
+    }
+    if (Stride != Expr(0) && Stride != Expr(1) && Stride != Expr(-1))
       Sum += bytesOf(Access);
+  }
   return Sum;
 }
 

@@ -12,7 +12,8 @@ compiler, and by Python among the names of oracle.py, on floats wider than the i
 
 An assignment is a statement, and any other line an output. What follows `=>` is Python's version. The sizes
 are in the order of their first appearance: one module serves all of `runtime`, and each of `fixed` gets its own.
-An input is made by a function of data.py, or given as a list. These notes may follow a line, or be set for the case:
+An input is made by a function of data.py, or given as a list. So are `constants`, which are declared like inputs and
+compiled into the module. These notes may follow a line, or be set for the case:
 
     dtype   the output's. By default NumPy's, and for floats that of the first float input
     ulp     the error allowed, in units of the last place of the dtype computed in. By default, rounding's alone
@@ -56,6 +57,7 @@ class Case:
     lines: list
     data: dict
     error: str | None  # what the runner must say, in a case that it must refuse
+    constants: str
 
     @property
     def symbols(self):
@@ -67,6 +69,8 @@ class Case:
         body = [
             f"  out{n} = {line.clinker}" if line.is_output else f"  {line.clinker}" for n, line in enumerate(self.lines)
         ]
+        loads = [f'  {name} = load("{{weights}}", "{name}")' for name, _, _ in PARAMETER.findall(self.constants)]
+        body = loads + body
         return "\n".join([f"graph main({self.inputs}) -> ({', '.join(names)}) {{", *body, "}\n"])
 
 
@@ -86,9 +90,10 @@ def parse_line(text, defaults):
     return Line(clinker.strip(), (python or clinker).strip(), defaults | dict(n.split("=") for n in notes.split()))
 
 
-def case(name, inputs, lines, *, runtime=(), fixed=(), ulp=0, near=0, error=None, **data):
+def case(name, inputs, lines, *, runtime=(), fixed=(), ulp=0, near=0, error=None, constants="", **data):
     texts = lines.splitlines() if isinstance(lines, str) else lines
-    parsed = Case(inputs, [parse_line(text, {"ulp": ulp, "near": near}) for text in texts if text.strip()], data, error)
+    lines = [parse_line(text, {"ulp": ulp, "near": near}) for text in texts if text.strip()]
+    parsed = Case(inputs, lines, data, error, constants)
 
     def named(sizes):
         return dict(zip(parsed.symbols, np.atleast_1d(sizes).tolist(), strict=True))
@@ -100,11 +105,12 @@ def case(name, inputs, lines, *, runtime=(), fixed=(), ulp=0, near=0, error=None
         assert CHECKS.setdefault(check.name, check) is check, f"two cases are named {check.name}"
 
 
-def make_inputs(check, sizes):
+def make_inputs(check, sizes, constant=False):
     """Maps each input's name to its dtype, its value, and whether it is passed by value."""
-    rng = np.random.default_rng(zlib.crc32(check.name.encode()))
+    rng = np.random.default_rng(zlib.crc32(check.name.encode()) + constant)
+    declared = check.case.constants if constant else check.case.inputs
     inputs = {}
-    for name, dtype, dimensions in (match.groups() for match in PARAMETER.finditer(check.case.inputs)):
+    for name, dtype, dimensions in (match.groups() for match in PARAMETER.finditer(declared)):
         shape = tuple(eval(f"[{dimensions or ''}]", dict(sizes)))
         maker = check.case.data.get(name, ordinary)
         values = maker(rng, shape, dtype) if callable(maker) else np.reshape(maker, shape)
@@ -169,7 +175,9 @@ def run_program(command, environment=None):
 def compile_check(check, compiler, folder, *options):
     """Leaves the model and its module in the folder, and returns the module."""
     model, module = folder / f"{check.name}.clk", folder / f"{check.name}.module"
-    model.write_text(check.case.source)
+    model.write_text(check.case.source.replace("{weights}", f"{check.name}.npz"))
+    if constants := make_inputs(check, {}, constant=True):
+        np.savez(folder / f"{check.name}.npz", **{name: value for name, (_, value, _) in constants.items()})
     defines = [word for name, size in check.defines.items() for word in ("-D", f"{name}={size}")]
     result = run_program([compiler, "compile", model, "--module", module, *defines, *options])
     assert result.returncode == 0, f"{model} did not compile ({result.returncode}):\n{result.stderr}"
@@ -190,6 +198,7 @@ def run_at(check, sizes, command, environment, folder):
         return [] if refused else [f"no error says {check.case.error!r} ({result.returncode}): {result.stderr}"]
     if result.returncode != 0:
         return [f"the runner failed ({result.returncode}): {result.stderr[:2000]}"]
+    inputs |= make_inputs(check, {}, constant=True)
     with np.load(folder / "out.npz") as outputs:
         return [
             f"`{line.clinker}` {mismatch}"

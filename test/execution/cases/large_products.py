@@ -2,7 +2,7 @@
 
 import math
 
-from data import normal, sprinkled
+from data import integers, normal, sprinkled, uniform
 from harness import case
 
 # (M, K, N): aligned with large tiles, ragged, small tiles, and cut along the depth.
@@ -27,13 +27,70 @@ for dtype, filters in (("f32", 70), ("f16", 40)):
         "conv2d(x, w, padding=1)",
         near=64,
     )
+for dtype, channels in (("f32", 33), ("f16", 43)):
+    case(
+        f"large_conv_repacked_{dtype}",
+        f"x: {dtype}[N, {channels}, H, 29], w: {dtype}[40, {channels}, 3, 3]",
+        "conv2d(x, w, stride=[1, 2], padding=1)",
+        runtime=[(14, 31)],
+        near=64,
+    )
+for dtype in ("f32", "f16"):
+    case(
+        f"constant_weights_{dtype}",
+        f"x: {dtype}[M, 70], ids: i32[5]",
+        """
+        x @ table.T
+        table[ids]
+        permute_dims(reshape(x @ heads, [M, 8, 24]), [1, 0, 2])
+        """,
+        constants=f"table: {dtype}[1001, 70], heads: {dtype}[70, 192]",
+        runtime=[1, 1050],
+        near=64,
+    )
+case("constant_rows", "x: f32[70, 300]", "w @ x", constants="w: f32[405, 70]", near=64)
+
+# Small whole numbers keep every sum exact, from one layer to the next.
+for dtype in ("f32", "f16"):
+    case(
+        f"channels_last_{dtype}",
+        f"x: {dtype}[N, 3, 40, 38]",
+        """
+        stem = max_pool2d(relu(conv2d(x, first, stride=2, padding=2)), 3, 2, 1)
+        y = clip(conv2d(stem, second, padding=1), -2, 2)
+        y = concat([conv2d(y, each, padding=1, groups=64), stem], axis=1)
+        conv2d(y, last, stride=2)
+        """,
+        constants=f"first: {dtype}[64, 3, 5, 5], second: {dtype}[64, 64, 3, 3], each: {dtype}[64, 1, 3, 3], "
+        f"last: {dtype}[20, 128, 1, 1]",
+        **({"runtime": [1, 25]} if dtype == "f32" else {"fixed": [25]}),
+        **dict.fromkeys(["x", "first", "second", "each", "last"], integers(-1, 2)),
+    )
 case(
-    "constant_weights",
-    "x: f32[M, 70]",
-    ["w = reshape(sin(astype(arange(70 * 45), f32)), [70, 45])", "x @ w"],
-    runtime=[50],
+    "folded_batch_norm",
+    "x: f32[2, 5, 9, 9]",
+    "batch_norm(conv2d(x, w, shift), shift, spread, scale, shift)",
+    constants="w: f32[18, 5, 3, 3], shift: f32[18], spread: f32[18], scale: f32[18]",
+    spread=uniform(0.5, 2),
     near=64,
 )
+
+# An infinite weight must not meet the zeros between and around the input's elements.
+for name, batch, channels in (("small", 1, 1), ("tiled", 2, 16), ("tensor_cores", 12, 40)):
+    case(
+        f"absent_products_{name}",
+        f"x: f32[{batch}, {channels}, 10, 10], w: f32[{channels}, {channels}, 3, 3], "
+        f"g: f32[{batch}, {channels}, 21, 21]",
+        """
+        y = conv_transpose2d(x, w, stride=2)
+        y
+        grad(sum(conv2d(g, w, stride=2) * x), g)  =>  y
+        grad(sum(y * g), w)  =>  einsum("nfhwij,nchw->cfij", windows(g, 3, 2, 0, 1), x)
+        """,
+        x=integers(1, 4),
+        w=sprinkled(integers(1, 4), math.inf, 0.4 / channels),
+        g=sprinkled(integers(1, 4), math.inf, 0.005 / batch),
+    )
 
 # The weights are rounded to 16 bits before they meet the values.
 ATTENTION = "scaled_dot_product_attention"

@@ -1,0 +1,123 @@
+// Launches that copy the operands of a product into the layouts that tiles read fastest.
+
+#include "compiler/schedule/Contraction.h"
+#include "compiler/schedule/Cost.h"
+
+namespace clinker {
+namespace {
+
+/// With fewer channels, the zeros that fill their last vector are much of the work.
+constexpr int64_t FewestChannels = 32;
+
+double elementsRead(const Term *Value) {
+  double Read = 0;
+  for (const Term *Load : loadsOf(Value))
+    Read += bytesOf(Load) / double(size_of(Load->Type));
+  return Read;
+}
+
+/// Copies what a window's load reads to [outer axes, pixel, channel], and returns the load of that.
+/// The pixel is the rest of the offset, whatever it is made of. Null if it is not linear.
+const Term *withChannelsLast(const Planner &P, const Term *Load, Expr Channel, Expr Padded) {
+  std::optional<Expr> Plane = strideOf(Load, Channel);
+  if (!Plane || *Plane == 0)
+    return nullptr;
+  Index Outer;
+  Expr Pixel = Load->At - *Plane * Channel, Start = 0;
+  Substitution First, Last;
+  for (const Atom *Variable : Load->Free) {
+    Expr Axis = Expr::of(Variable);
+    std::optional<Expr> Stride = strideOf(Pixel, Axis);
+    if (!Stride || !knownNonNegative(*Stride))
+      return nullptr;
+    if (*Stride != 0 && divideTerms(*Stride, *Plane * Channel.atom()->A).second == 0) {
+      Outer.push_back(Axis);
+      Start = Start + *Stride * Axis;
+    }
+    First.set(Axis, 0);
+    Last.set(Axis, Variable->A - 1);
+  }
+  Pixel = Pixel - Start;
+  Expr Lowest = First(Pixel), Pixels = Expr::alias("pixels", max(Last(Pixel) - Lowest + 1, 0));
+  Expr Place = Expr::variable("pixel", Pixels), From = Start + *Plane * Padded + Place + Lowest;
+  Index Axes = Outer;
+  Axes.append({Place, Padded});
+  if (!Place.atom() || estimated(product(extentsOf(Axes))) > 2 * estimated(Load->From->Count))
+    return nullptr;
+  const Buffer *Packed = P.temporary("packed", Load->Type, product(extentsOf(Axes)));
+  Index Exists{Channel.atom()->A - 1 - Padded, From, Load->From->Count - 1 - From};
+  planPointwise(P, {Axes, {}, {{Packed, flatIndexOf(Axes), load(Load->From, From, Exists)}}});
+  return load(Packed, Substitution(Place, Pixel - Lowest)(flatIndexOf(Axes)));
+}
+
+/// Likewise for a window that is nothing but a load, or one among zeros.
+const Term *windowWithChannelsLast(const Planner &P, const Term *Value, Expr Channel, Expr Padded) {
+  if (Value->K == Term::Load && Value->Guards.empty())
+    return withChannelsLast(P, Value, Channel, Padded);
+  if (Value->K != Term::Guarded || holds(Value->Guards)->uses(Channel) ||
+      Value->Operands[1] != literal(Value->Type, 0))
+    return nullptr;
+  const Term *Inner = windowWithChannelsLast(P, Value->Operands[0], Channel, Padded);
+  return Inner ? guarded(Value->Guards, Inner, Value->Operands[1]) : nullptr;
+}
+
+} // namespace
+
+void repack(const Planner &P, const Contraction &C, Operand &Of) {
+  Index Axes = C.Batch.Axes;
+  llvm::erase_if(Axes, [&](Expr Axis) { return !Of.Value->uses(Axis); });
+  llvm::append_range(Axes, (Of.AlongDepth ? Of.Side : Of.Depth).Axes);
+  // Runs start on lines of the cache, so that no tile reads a line that it half uses.
+  constexpr int64_t LineElements = 64;
+  Expr Pitch = Expr::alias("lines", ceilDiv(Of.run().count(), LineElements)) * LineElements;
+  Expr Count = product(extentsOf(Axes)) * Pitch, Line = flatIndexOf(Axes) * Pitch;
+  if (Of.Padded ||
+      estimated(product(extentsOf(Axes)) * Of.run().count()) > 2 * elementsRead(Of.Value))
+    return;
+  Expr Within = Expr::variable("within", Pitch);
+  Substitution Place;
+  Of.run().place(Place, Within);
+  Axes.push_back(Within);
+  const Buffer *Packed = P.temporary("packed", Of.Value->Type, Count);
+  const Term *Value = guarded({Of.run().count() - 1 - Within}, Rewriter(Place)(Of.Value),
+                              literal(Of.Value->Type, 0));
+  planPointwise(P, {Axes, {}, {{Packed, Line + Within, Value}}});
+  Of.Value = load(Packed, Line + flatIndexOf(Of.run().Axes));
+  Of.Padded = true;
+}
+
+void putChannelsLast(const Planner &P, Contraction &C, int64_t Lanes) {
+  Index &Axes = C.Depth.Axes;
+  Expr *Longest =
+      std::ranges::max_element(Axes, {}, [](Expr Axis) { return estimated(Axis.atom()->A); });
+  Expr Old = *Longest, Count = Old.atom()->A;
+  auto IsShort = [](Expr Axis) { return estimated(Axis.atom()->A) < ShortestRun; };
+  if (llvm::none_of(Axes, IsShort) || estimated(Count) < FewestChannels)
+    return;
+  Axes.erase(Longest);
+  Expr Channel = Expr::variable("channel", Expr::alias("vectors", ceilDiv(Count, Lanes)) * Lanes);
+  Axes.push_back(Channel);
+  auto Renamed = [&](const Term *T) {
+    return guarded({Count - 1 - Channel}, Rewriter(Substitution(Old, Channel))(T),
+                   literal(T->Type, 0));
+  };
+  if (C.Present)
+    C.Present = Renamed(C.Present);
+  for (Operand *Of : {&C.Left[0], &C.Right[0]}) {
+    Of->Depth = C.Depth;
+    bool Whole = Channel.atom()->A == Count && scatteredBytes(loadsOf(Of->Value), Old) == 0;
+    bool IsWindow = estimated(Of->Side.count() * C.Depth.count()) >
+                    2 * elementsRead(Of->Value) /
+                        estimated(Of->Value->usesAny(C.Batch.Axes) ? C.Batch.count() : 1);
+    const Term *Packed =
+        IsWindow && !Whole ? windowWithChannelsLast(P, Of->Value, Old, Channel) : nullptr;
+    Of->Value = Packed ? Packed : Renamed(Of->Value);
+    if (Of->Padded || (IsWindow && !Packed))
+      continue;
+    Of->AlongDepth = true;
+    if (!Packed && !Whole)
+      repack(P, C, *Of);
+  }
+}
+
+} // namespace clinker
