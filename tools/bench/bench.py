@@ -64,6 +64,8 @@ def measure_command(args: argparse.Namespace) -> bool:
     if peers is None:
         has_clblast = prepare.CLBLAST.exists() or (args.folder / "lib" / prepare.CLBLAST.name).exists()
         peers = [peer for peer in PEERS if peer not in SEARCHING_PEERS and (peer != "clblast" or has_clblast)]
+        if machine == "gpu" or not any(case.workload.precision for case in modules):
+            peers.remove("onnxruntime")
     peers = list(dict.fromkeys([*peers, *(SEARCHING_PEERS if args.search else [])]))
     settings = Settings(args.folder.resolve(), machine, peers, args.icd or ICDS[machine], args.timeout, args.profile)
     report = Report(machine, args.recorded, args.json)
@@ -94,7 +96,11 @@ def shared_options() -> tuple[argparse.ArgumentParser, ...]:
     choosing, compiling, measuring = (argparse.ArgumentParser(add_help=False) for _ in range(3))
     add = choosing.add_argument
     add(
-        "-w", "--workloads", nargs="+", metavar="NAME", help="workloads, or fusion, contraction, small, training, sweep"
+        "-w",
+        "--workloads",
+        nargs="+",
+        metavar="NAME",
+        help="workloads, or fusion, contraction, small, training, sweep, networks_f32, networks_f16",
     )
     add("--sizes", nargs="+", choices=["fixed", "runtime"], help="fix the sizes by -D, or leave them to run time")
     add("--offsets", nargs="+", type=int, metavar="N", help="add this to every size, such as 0 1 -1")

@@ -12,7 +12,10 @@ ONE_LAUNCH = ("sin_cos_model", "logistic_step", "mlp_infer")
 SETS = {
     "pointwise": list(POINTWISE),
     "one_launch": list(ONE_LAUNCH),
-    **{group: select_workloads([group]) for group in ("fusion", "contraction", "small", "sweep")},
+    **{
+        group: select_workloads([group])
+        for group in ("fusion", "contraction", "small", "sweep", "networks_f32", "networks_f16")
+    },
 }
 
 COMPILE_SECONDS = 0.3  # for each pointwise workload
@@ -77,6 +80,9 @@ GOALS = [
     Goal("gpu", "classifier_adam_step", "memory", 1),
     Goal("cpu", "contraction", "native", 1, mean=True),
     Goal("cpu", "sgemm", "native", 0.9),
+    Goal("gpu", "networks_f32 networks_f16", "opencl", 3),
+    Goal("gpu", "networks_f32 networks_f16", "native", 0.8),
+    Goal("cpu", "networks_f32", "native", 0.8),
     *(
         Goal(machine, "contraction small", "own", 0.7, sizing=sizing, offset=offset)
         for machine in ("gpu", "cpu")

@@ -21,6 +21,7 @@ from pathlib import Path
 import numpy as np
 from cases import Case, Variant
 from peers import SEARCHING_PEERS, can_run, release_device_memory
+from prepare import cache_folder
 from reference import Reference
 from report import Report
 from training import CHECKED_STEP
@@ -61,12 +62,8 @@ def child_environment(settings: Settings, scratch: Path) -> dict[str, str]:
         "OCL_ICD_VENDORS": str(vendors),
         "OPENCL_PATH": str(lib / "libOpenCL.so.1"),
         "CL_PATH": str(lib / "libOpenCL.so.1"),
-        "TORCHINDUCTOR_CACHE_DIR": str(inductor_cache()),
+        "TORCHINDUCTOR_CACHE_DIR": str(cache_folder("inductor")),
     }
-
-
-def inductor_cache() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "clinker-bench-inductor"
 
 
 class Bench:
@@ -141,7 +138,7 @@ class Bench:
             return
         with ThreadPoolExecutor(count) as pool:
             list(pool.map(compile_share, [references[first::count] for first in range(count)]))
-        for choice in inductor_cache().rglob("*.best_config"):
+        for choice in cache_folder("inductor").rglob("*.best_config"):
             choice.unlink()  # timed on a shared device: the peer chooses again when it is alone
 
     def prepare_batch(self, batch: dict[Case, Modules]) -> list[tuple[Reference, dict[Variant, dict]]]:

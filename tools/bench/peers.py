@@ -17,14 +17,17 @@ import json
 import os
 import statistics
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import opencl
+from networks import add_tinygrad_ops, add_torch_ops, export
 from training import checked_loss, tinygrad_step, torch_step
 from workloads import STATEFUL, WORKLOADS, Array, Ops
 
@@ -82,7 +85,7 @@ def prepare_torch_training(step: Callable[[], Array], gpu: bool) -> Prepared:
     return Prepared(graph.replay, lambda _: torch.cuda.synchronize(), lambda _: [loss], peak)
 
 
-def prepare_torch(body: Callable, arrays: list, gpu: bool, mode: str | None = None) -> Prepared:
+def prepare_torch(body: Callable, arrays: list, gpu: bool, mode: str | None = None, half: bool = False) -> Prepared:
     import torch
 
     torch.backends.cudnn.allow_tf32 = False
@@ -91,6 +94,7 @@ def prepare_torch(body: Callable, arrays: list, gpu: bool, mode: str | None = No
     args = [torch.from_numpy(a).to("cuda" if gpu else "cpu") for a in arrays]
     if body.__name__ == STATEFUL:
         return prepare_torch_training(torch_step(args[0], args[1], mode), gpu)
+    add_torch_ops(ops, torch.float16 if half else torch.float32, args[0].device)
 
     def run(*xs: Array) -> list[Array]:
         return [out.contiguous() for out in as_tuple(body(ops, *xs))]
@@ -99,6 +103,7 @@ def prepare_torch(body: Callable, arrays: list, gpu: bool, mode: str | None = No
         return [out.cpu().numpy() for out in outs]
 
     if mode:
+        run(*args)  # makes a network's weights
         torch._dynamo.reset()
         run = torch.compile(run, dynamic=False, fullgraph=True, mode=mode)
     for _ in range(3):
@@ -149,7 +154,7 @@ def prepare_xla(body: Callable, arrays: list, gpu: bool) -> Prepared:
     )
 
 
-def prepare_tinygrad(body: Callable, arrays: list, gpu: bool) -> Prepared:
+def prepare_tinygrad(body: Callable, arrays: list, gpu: bool, half: bool = False) -> Prepared:
     from tinygrad import Device, Tensor, TinyJit
 
     device = Device["CL"]
@@ -165,6 +170,7 @@ def prepare_tinygrad(body: Callable, arrays: list, gpu: bool) -> Prepared:
         attention=Tensor.scaled_dot_product_attention,
         conv3x3=lambda x, w: x.conv2d(w, padding=1),
     )
+    add_tinygrad_ops(ops, "float16" if half else "float32")
     args = [Tensor(a).realize() for a in arrays]
     if body.__name__ == STATEFUL:
         step = tinygrad_step(*args)
@@ -178,6 +184,18 @@ def prepare_tinygrad(body: Callable, arrays: list, gpu: bool) -> Prepared:
         return outs
 
     return Prepared(lambda: run(*args), lambda _: device.synchronize(), lambda outs: [out.numpy() for out in outs])
+
+
+def prepare_onnxruntime(body: Callable, arrays: list, gpu: bool) -> Prepared:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = len(os.sched_getaffinity(0))
+    with tempfile.TemporaryDirectory() as folder:
+        export(body, torch_ops(), arrays, path := Path(folder) / "network.onnx")
+        session = onnxruntime.InferenceSession(path, options)
+    feed = {given.name: array for given, array in zip(session.get_inputs(), arrays, strict=True)}
+    return Prepared(lambda: session.run(None, feed), lambda _: None, lambda outs: outs)
 
 
 def prepare_clblast(body: Callable, arrays: list, gpu: bool) -> Prepared:
@@ -211,7 +229,7 @@ def prepare_clblast(body: Callable, arrays: list, gpu: bool) -> Prepared:
 class Peer:
     kind: str  # "opencl" or "native"
     package: str
-    prepare: Callable[[Callable, list, bool], Prepared]
+    prepare: Callable[..., Prepared]
 
 
 PEERS = {
@@ -222,11 +240,16 @@ PEERS = {
     "inductor": Peer("native", "torch", partial(prepare_torch, mode="default")),
     "autotune": Peer("native", "torch", partial(prepare_torch, mode="max-autotune-no-cudagraphs")),
     "xla": Peer("native", "jax", prepare_xla),
+    "onnxruntime": Peer("native", "onnxruntime", prepare_onnxruntime),
 }
 SEARCHING_PEERS = ("beam", "autotune")
 
 
 def can_run(peer: str, workload: str) -> bool:
+    if precision := WORKLOADS[workload].precision:
+        return peer not in ("clblast", "xla") and (peer != "onnxruntime" or precision == "f32")
+    if peer == "onnxruntime":
+        return False
     if peer == "clblast":
         return workload in CLBLAST_WORKLOADS
     return peer != "xla" or workload != STATEFUL
@@ -268,7 +291,12 @@ def measure(peer: Peer, gpu: bool, request: dict) -> dict:
     """Without a place for the outputs, it only compiles, which fills the peer's cache on disk."""
     arrays = [np.load(path) for path in request["inputs"]]
     start = time.perf_counter()
-    prepared = peer.prepare(WORKLOADS[request["workload"]].body, arrays, gpu)
+    workload = WORKLOADS[request["workload"]]
+    if workload.precision == "f16":
+        halves = [array.astype(np.float16) if array.dtype == np.float32 else array for array in arrays]
+        prepared = peer.prepare(workload.body, halves, gpu, half=True)
+    else:
+        prepared = peer.prepare(workload.body, arrays, gpu)
     if "outputs" not in request:
         return {}
     prepared.wait(prepared.launch())

@@ -12,20 +12,46 @@ import subprocess
 import sys
 import tempfile
 import time
+import zlib
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from pathlib import Path
 
+import networks
+import numpy as np
 from cases import Case
 from goals import COMPILE_SECONDS, POINTWISE
+from peers import torch_ops
+from workloads import Spec
 
 MODELS = Path(__file__).resolve().parent / "models"
 TINYGRAD = "tinygrad==0.13.0"
 CLBLAST = Path("/usr/lib/x86_64-linux-gnu/libclblast.so.1")
 
 
+def exported(network: Callable, specs: list[Spec]) -> Path:
+    """The network's .onnx file, which is kept in the user's cache until networks.py changes."""
+    version = zlib.crc32(Path(networks.__file__).read_bytes())
+    path = cache_folder("networks") / f"{version:08x}" / f"{network.__name__}.onnx"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        arrays = [np.ones(shape, np.float32 if dtype == "float32" else np.int64) for dtype, shape in specs]
+        networks.export(network, torch_ops(), arrays, path.with_suffix(".part"))
+        path.with_suffix(".part").rename(path)
+    return path
+
+
+def cache_folder(purpose: str) -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / f"clinker-bench-{purpose}"
+
+
 def compile_command(binaries: Path, case: Case, sizing: str) -> list[str]:
-    command = [str(binaries / "clinker"), "compile", str(MODELS / f"{case.name}.clk")]
+    command = [str(binaries / "clinker"), "compile"]
+    if precision := case.workload.precision:
+        command += [str(exported(case.workload.body, case.specs)), "--precision", precision]
+    else:
+        command.append(str(MODELS / f"{case.name}.clk"))
     if sizing == "fixed":
         for name, size in zip(case.workload.size_names, case.sizes, strict=True):
             command += ["-D", f"{name}={size}"]

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from cases import Case
+from networks import add_torch_ops
 from peers import as_tuple, torch_ops
 from training import checked_loss, torch_step
 from workloads import STATEFUL, Spec
@@ -14,6 +15,7 @@ from workloads import STATEFUL, Spec
 FUSED_F32_TOLERANCE = 2e-5
 PRODUCT_F32_TOLERANCE = 1e-4  # long sums and chains of products; TF32 operands give about 1e-3
 F16_TOLERANCE = 5e-3  # a few roundings of 2^-11 each
+NETWORK_F16_TOLERANCE = 2e-2  # those of every weight and of each layer
 
 ONE_AT_A_TIME = threading.Lock()  # float64 intermediates take gigabytes
 
@@ -25,6 +27,10 @@ def make_input(spec: Spec, generator: torch.Generator) -> torch.Tensor:
         return torch.randint(0, 256, shape, dtype=torch.uint8, **options)
     if dtype == "classes":
         return torch.randint(0, 10, shape, dtype=torch.int32, **options)
+    if dtype == "tokens":
+        return torch.randint(0, 30000, shape, **options)
+    if dtype == "ones":
+        return torch.ones(shape, dtype=torch.int64, device=generator.device)
     if dtype == "positive":
         return torch.rand(shape, **options) + 0.5
     return torch.randn(shape, **options).to(getattr(torch, dtype))
@@ -50,13 +56,15 @@ class Reference:
         for path, tensor in zip(self.inputs.values(), inputs, strict=True):
             np.save(path, tensor.cpu().numpy())
         with ONE_AT_A_TIME:
-            self.results = self.evaluate([tensor.double() for tensor in inputs])
+            self.results = self.evaluate([x if x.dtype == torch.int64 else x.double() for x in inputs])
 
         half = inputs[0].dtype == torch.float16
         result_bytes = sum(result.numel() for result in self.results) * (2 if half else 4)
         self.bytes_moved = sum(tensor.nbytes for tensor in inputs) + result_bytes
         fused = case.workload.group in ("fusion", "sweep")
         self.tolerance = F16_TOLERANCE if half else FUSED_F32_TOLERANCE if fused else PRODUCT_F32_TOLERANCE
+        if case.workload.precision == "f16":
+            self.tolerance = NETWORK_F16_TOLERANCE
 
     def evaluate(self, inputs: list[torch.Tensor]) -> tuple[torch.Tensor, ...]:
         if self.case.name == "nearest_l1":
@@ -66,6 +74,7 @@ class Reference:
             return (checked_loss(torch_step(*inputs)),)
         ops = torch_ops()
         ops.to_f32 = torch.Tensor.double
+        add_torch_ops(ops, torch.float64, self.device)
         return as_tuple(self.case.workload.body(ops, *inputs))
 
     def distances_at(self, indices: torch.Tensor) -> torch.Tensor:

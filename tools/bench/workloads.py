@@ -11,6 +11,8 @@ from dataclasses import dataclass, replace
 from types import SimpleNamespace
 from typing import Any
 
+import networks
+
 Spec = tuple[str, tuple[int, ...]]  # dtype, shape
 Ops = SimpleNamespace
 Array = Any  # a tensor of whichever peer runs the workload
@@ -24,6 +26,7 @@ class Workload:
     gpu: tuple[int, ...]
     cpu: tuple[int, ...]
     body: Callable
+    precision: str | None = None  # of a network, which Clinker imports from ONNX
 
     @property
     def input_names(self) -> list[str]:
@@ -258,3 +261,18 @@ def sum_last_axis(ops: Ops, x: Array) -> Results:
 @workload("sweep", lambda m, n: [f32(n, m)], *SWEEP_SIZES)
 def sum_first_axis(ops: Ops, x: Array) -> Results:
     return ops.sum(x, (0,))
+
+
+def add_network(network: Callable, inputs: Callable[..., list[Spec]], gpu: tuple = (), cpu: tuple = ()) -> None:
+    """At batch 1 and 32, in each precision. The other sizes follow the batch."""
+    for precision in ("f32", "f16"):
+        for batch in (1, 32):
+            name = f"{network.__name__}_{precision}_{batch}"
+            WORKLOADS[name] = Workload(
+                f"networks_{precision}", inputs, (batch, *gpu), (batch, *cpu), network, precision
+            )
+
+
+add_network(networks.resnet18, lambda b: [f32(b, 3, 224, 224)])
+add_network(networks.minilm, lambda b, l: [("tokens", (b, l)), ("ones", (b, l))], (128,), (128,))  # noqa: E741
+add_network(networks.distilgpt2, lambda b, l: [("tokens", (b, l))], (128,), (32,))  # noqa: E741
