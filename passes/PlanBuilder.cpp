@@ -1,6 +1,7 @@
 #include "passes/PlanBuilder.h"
 
 #include "compiler/schedule/Cost.h"
+#include "passes/EqualLaunches.h"
 #include "passes/PlanMemory.h"
 #include "passes/Report.h"
 
@@ -131,9 +132,11 @@ private:
   llvm::Error addLaunch(const SharedLaunch &Shared) {
     std::vector<const Buffer *> OnChip = valuesWithin(Shared);
     Stage S = Shared.combined(OnChip);
-    EmittedKernel Emitted = emit(S);
-    if (!OnChip.empty() && Emitted.LocalBytes > Target.LocalBytes)
-      Emitted = emit(Shared.combined({}));
+    EmittedKernel Emitted = Equal.emitted(Shared, OnChip, [&] {
+      EmittedKernel Code = emit(S);
+      return OnChip.empty() || Code.LocalBytes <= Target.LocalBytes ? Code
+                                                                    : emit(Shared.combined({}));
+    });
     format::Launch L{.kernel = kernelNumber(Emitted, S, Shared.Chains.back().back().Kernel->Name),
                      .when = C.Sizes.allHold(S.When),
                      .groups = {C.Sizes.of(S.Groups), C.Sizes.of(1), C.Sizes.of(1)},
@@ -216,6 +219,7 @@ private:
   const TargetInfo &Target;
   format::Plan Plan;
   PlanReport Report;
+  EqualLaunches Equal;
   llvm::DenseMap<const Node *, const Buffer *> Buffers;
   llvm::DenseMap<const Buffer *, format::Argument> Bound; ///< inputs and outputs
   llvm::DenseMap<const Node *, llvm::SmallVector<const Node *>> Results;

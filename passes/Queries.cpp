@@ -5,6 +5,48 @@
 #include <limits>
 
 namespace clinker {
+namespace {
+
+/// Larger constants are weights, which are not worth reading to find that they differ.
+constexpr size_t MostComparedBytes = 4096;
+
+struct AttributeHash {
+  using Hash = llvm::hash_code;
+  Hash operator()(std::monostate) const { return 0; }
+  Hash operator()(const Scalar &Value) const { return llvm::hash_value(Value.bits()); }
+  Hash operator()(const IndexMap &Map) const {
+    return llvm::hash_combine(llvm::ArrayRef(Map.Results), llvm::ArrayRef(Map.Guards));
+  }
+  Hash operator()(const Reduction &R) const {
+    return llvm::hash_combine(R.How, llvm::ArrayRef(R.Axes));
+  }
+  Hash operator()(const Bytes &Data) const {
+    if (Data.view.size() > MostComparedBytes)
+      return llvm::hash_value(Data.view.data());
+    return llvm::hash_combine_range(Data.view.begin(), Data.view.end());
+  }
+  template <typename T> Hash operator()(const T &Value) const { return llvm::hash_combine(Value); }
+};
+
+template <typename T> bool same(const T &A, const T &B) { return A == B; }
+
+bool same(const Bytes &A, const Bytes &B) {
+  return A.view.data() == B.view.data() ||
+         (A.view.size() <= MostComparedBytes && std::ranges::equal(A.view, B.view));
+}
+
+} // namespace
+
+bool sameOperation(const Node &A, const Node &B) {
+  if (A.Kind != B.Kind || A.Type != B.Type || A.Body != B.Body || A.Attr.index() != B.Attr.index())
+    return false;
+  return std::visit([&]<typename T>(const T &Value) { return same(Value, B.get<T>()); }, A.Attr);
+}
+
+size_t hashOfOperation(const Node &N) {
+  return llvm::hash_combine(N.Kind, N.dtype(), llvm::ArrayRef(N.shape()), N.Body.get(),
+                            std::visit(AttributeHash(), N.Attr));
+}
 
 std::vector<unsigned> countUses(const Graph &G) {
   std::vector<unsigned> Uses(G.Nodes.size());

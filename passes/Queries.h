@@ -8,6 +8,10 @@ namespace clinker {
 /// By Id: how often each node is an operand, an output or an effect.
 std::vector<unsigned> countUses(const Graph &G);
 
+/// Whether two nodes give the same from the same operands, and a hash that such nodes share.
+bool sameOperation(const Node &A, const Node &B);
+size_t hashOfOperation(const Node &N);
+
 /// The element of a Splat, and null for any other node.
 inline const Scalar *splatValue(const Node &N) {
   return N.Kind == Op::Splat ? &N.get<Scalar>() : nullptr;

@@ -74,12 +74,12 @@ Expr internAtom(Atom::Kind K, llvm::StringRef Name, Expr A, Expr B) {
 }
 
 Expr::Expr(int64_t Value) {
-  // Small constants are made so often that hashing them would show in compile times.
-  static std::array<const Polynomial *, 64> Small{};
-  uint64_t Slot = static_cast<uint64_t>(Value) + 8;
-  P = Slot < Small.size() && Small[Slot] ? Small[Slot] : intern({{Value, {}}}).P;
-  if (Slot < Small.size())
-    Small[Slot] = P;
+  // Constants are made so often that hashing them would show in compile times.
+  static std::array<const Polynomial *, 1021> Recent{};
+  const Polynomial *&Slot = Recent[static_cast<uint64_t>(Value) % Recent.size()];
+  if (!Slot || Expr(*Slot).constantTerm() != Value)
+    Slot = intern({{Value, {}}}).P;
+  P = Slot;
 }
 
 Expr Expr::symbol(llvm::StringRef Name) { return internAtom(Atom::Symbol, Name, 0, 0); }
@@ -92,7 +92,14 @@ Expr Expr::alias(llvm::StringRef Name, Expr Value) {
   return Value.constant() ? Value : internAtom(Atom::Alias, Name, Value, 0);
 }
 
-Expr Expr::of(const Atom *A) { return intern({{1, {A}}}); }
+Expr Expr::of(const Atom *A) {
+  static std::vector<const Polynomial *> ById;
+  ById.resize(std::max<size_t>(ById.size(), A->Id + 1));
+  if (!ById[A->Id])
+    ById[A->Id] = intern({{1, {A}}}).P;
+  return Expr(*ById[A->Id]);
+}
+
 Expr Expr::of(const Monomial &M) { return intern({M}); }
 llvm::ArrayRef<Monomial> Expr::terms() const { return P->Terms; }
 llvm::ArrayRef<const Atom *> Expr::variables() const { return P->Variables; }
@@ -128,17 +135,13 @@ llvm::SmallVector<const Atom *, 4> Expr::symbols() const {
   return Found;
 }
 
-Expr operator+(Expr A, Expr B) {
-  if (A == 0 || B == 0)
-    return A == 0 ? B : A;
+static Expr sumOf(Expr A, Expr B) {
   llvm::SmallVector<Monomial, 8> Terms(A.terms());
   llvm::append_range(Terms, B.terms());
   return intern(std::move(Terms), A.overflowed() || B.overflowed());
 }
 
-Expr operator*(Expr A, Expr B) {
-  if (A == 1 || B == 1)
-    return A == 1 ? B : A;
+static Expr productOf(Expr A, Expr B) {
   llvm::SmallVector<Monomial, 8> Terms;
   bool Overflowed = A.overflowed() || B.overflowed();
   for (const Monomial &Left : A.terms())
@@ -148,6 +151,21 @@ Expr operator*(Expr A, Expr B) {
       std::ranges::merge(Left.Factors, Right.Factors, std::back_inserter(M.Factors), older);
     }
   return intern(std::move(Terms), Overflowed);
+}
+
+Expr operator+(Expr A, Expr B) {
+
+  if (A == 0 || B == 0)
+    return A == 0 ? B : A;
+  static Memo<Expr> Sums;
+  return Sums.of(A, B, [&] { return sumOf(A, B); });
+}
+
+Expr operator*(Expr A, Expr B) {
+  if (A == 1 || B == 1)
+    return A == 1 ? B : A;
+  static Memo<Expr> Products;
+  return Products.of(A, B, [&] { return productOf(A, B); });
 }
 
 Expr operator-(Expr A) { return A * -1; }
@@ -160,7 +178,7 @@ Expr product(llvm::ArrayRef<Expr> Factors) {
   return Result;
 }
 
-std::pair<Expr, Expr> divideTerms(Expr A, Expr Divisor) {
+static std::pair<Expr, Expr> longDivision(Expr A, Expr Divisor) {
   const Monomial &Lead = Divisor.terms().front();
   auto Divides = [&](const Monomial &M) {
     return M.Coefficient % Lead.Coefficient == 0 &&
@@ -179,6 +197,11 @@ std::pair<Expr, Expr> divideTerms(Expr A, Expr Divisor) {
     Quotient = Quotient + Part;
     A = A - Part * Divisor;
   }
+}
+
+std::pair<Expr, Expr> divideTerms(Expr A, Expr Divisor) {
+  static Memo<std::pair<Expr, Expr>> Divisions;
+  return Divisions.of(A, Divisor, [&] { return longDivision(A, Divisor); });
 }
 
 Substitution::Substitution(llvm::ArrayRef<Expr> From, llvm::ArrayRef<Expr> To) {
@@ -203,7 +226,9 @@ Expr Substitution::replace(const Atom *A) const {
 }
 
 Expr Substitution::operator()(Expr E) const {
-  if (E.constant())
+  auto IsSymbol = [](const auto &Entry) { return Entry.first->K == Atom::Symbol; };
+  auto IsReplaced = [&](const Atom *A) { return Map.contains(A); };
+  if (E.constant() || (llvm::none_of(E.variables(), IsReplaced) && llvm::none_of(Map, IsSymbol)))
     return E;
   llvm::SmallVector<Monomial, 8> Terms;
   bool Overflowed = E.overflowed();

@@ -152,7 +152,10 @@ Expr floorDiv(Expr A, Expr Divisor) {
   } else if (Rest != 0 && A.variables().empty()) {
     return internAtom(Atom::Quotient, "", A, Divisor);
   }
-  return Rest == 0 ? Whole : Whole + divideRest(Rest, Divisor);
+  static Memo<Expr> Rests;
+  return Rest == 0 ? Whole : Whole + Rests.of(Rest, Divisor, [&, Rest = Rest] {
+    return divideRest(Rest, Divisor);
+  });
 }
 
 Expr ceilDiv(Expr A, Expr Divisor) { return floorDiv(A + Divisor - 1, Divisor); }

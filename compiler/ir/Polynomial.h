@@ -14,6 +14,22 @@ struct Polynomial {
 
 /// The sum of the terms, which may be in any order and repeat.
 Expr intern(llvm::SmallVector<Monomial, 8> Terms, bool Overflowed = false);
+/// What an operator has given for each pair of operands. Schedules ask for the same few again and
+/// again.
+template <typename Result> class Memo {
+public:
+  template <typename Function> Result of(Expr A, Expr B, Function Compute) {
+    if (auto Found = Known.find({A.pointer(), B.pointer()}); Found != Known.end())
+      return Found->second;
+    Result Value = Compute();
+    Known.try_emplace({A.pointer(), B.pointer()}, Value);
+    return Value;
+  }
+
+private:
+  llvm::DenseMap<std::pair<const Polynomial *, const Polynomial *>, Result> Known;
+};
+
 /// The atom as it is given, with no simplification.
 Expr internAtom(Atom::Kind K, llvm::StringRef Name, Expr A, Expr B);
 

@@ -45,6 +45,7 @@ void Planner::add(Stage S) const {
   if (Done || S.Groups == 0)
     return;
   S.When = When;
+  S.Temporaries = Temporaries;
   S.WideIndices = WideIndices;
   S.Emit = [Emit = std::move(S.Emit), Multiples = Multiples, Groups = S.Groups,
             Backwards = Backwards](Evaluator &E, Expr Group) {
@@ -56,7 +57,7 @@ void Planner::add(Stage S) const {
 }
 
 const Buffer *Planner::temporary(llvm::StringRef Name, DType Type, Expr Count) const {
-  return onlyWhere(When, Name, Type, Count);
+  return Temporaries->emplace_back(onlyWhere(When, Name, Type, Count));
 }
 
 const Buffer *onlyWhere(llvm::ArrayRef<Expr> Guards, llvm::StringRef Name, DType Type, Expr Count) {

@@ -16,6 +16,8 @@ struct Stage {
   /// Guards on sizes, under which it is launched.
   Index When = {};
   bool WideIndices = false;
+  /// Those of all the stages that were planned with it.
+  std::shared_ptr<const std::vector<const Buffer *>> Temporaries = {};
 };
 
 /// Collects stages under the guards that have been chosen so far. Copies share their stages.
@@ -48,6 +50,8 @@ public:
 
 private:
   std::vector<Stage> &Stages;
+  std::shared_ptr<std::vector<const Buffer *>> Temporaries =
+      std::make_shared<std::vector<const Buffer *>>();
   Index When;
   llvm::SmallVector<std::pair<Expr, int64_t>> Multiples;
   bool Done = false;
