@@ -3,41 +3,56 @@
 #include "passes/Queries.h"
 
 namespace clinker {
-namespace {
 
-bool sameId(const Node *A, const Node *B) { return A->Id == B->Id; }
-
-bool sameNode(const Node &A, const Node &B) {
-  // A fault names its line.
-  return sameOperation(A, B) && std::ranges::equal(A.Operands, B.Operands, sameId) &&
-         (A.Kind != Op::Check || A.Loc.brief() == B.Loc.brief());
-}
-
-bool sameKernel(const PlannedKernel &A, const PlannedKernel &B) {
-  const Graph &X = *A.Of->Body, &Y = *B.Of->Body;
-  auto SameKind = [](const Buffer *P, const Buffer *Q) {
-    return P->Where == Q->Where && P->Data.view.empty() == Q->Data.view.empty();
+EqualLaunches::Form::Form(const PlannedKernel &K) : Of(&K) {
+  llvm::DenseMap<const Node *, size_t> Numbers;
+  auto Reach = [&](const Node *N) {
+    auto [Found, IsNew] = Numbers.try_emplace(N, Nodes.size());
+    if (IsNew)
+      Nodes.push_back(N);
+    Links.push_back(Found->second);
   };
-  auto ValueOf = [](const Output &Out) { return Out.Value; };
-  return std::ranges::equal(X.Nodes, Y.Nodes, [](auto &P, auto &Q) { return sameNode(*P, *Q); }) &&
-         std::ranges::equal(X.Outputs, Y.Outputs, sameId, ValueOf, ValueOf) &&
-         std::ranges::equal(X.Effects, Y.Effects, sameId) &&
-         std::ranges::equal(A.Reads, B.Reads, SameKind) && A.Stages.size() == B.Stages.size();
+  for (const Output &Out : K.Of->Body->Outputs)
+    Reach(Out.Value);
+  llvm::for_each(K.Of->Body->Effects, Reach);
+  for (size_t I = 0; I < Nodes.size(); ++I) {
+    const Node *N = Nodes[I];
+    llvm::for_each(N->Operands, Reach);
+    Hash = llvm::hash_combine(Hash, hashOfOperation(*N));
+    if (N->Kind == Op::Input) {
+      Buffers.push_back(K.Reads[N->Id]);
+      Links.push_back(Buffers.back()->Data.view.empty());
+    }
+  }
+  llvm::append_range(Buffers, K.Writes);
+  Links.push_back(K.Writes.size());
 }
 
-} // namespace
+bool EqualLaunches::Form::isLike(const Form &Other) const {
+  // A fault names its line.
+  auto SameNode = [](const Node *A, const Node *B) {
+    return sameOperation(*A, *B) && (A->Kind != Op::Check || A->Loc.brief() == B->Loc.brief());
+  };
+  auto SameStage = [](const Stage &A, const Stage &B) {
+    return A.launchesLike(B) && A.Groups == B.Groups;
+  };
+  return Links == Other.Links && std::ranges::equal(Nodes, Other.Nodes, SameNode) &&
+         std::ranges::equal(Of->Stages, Other.Of->Stages, SameStage);
+}
 
-const PlannedKernel *EqualLaunches::firstLike(const PlannedKernel &K) {
-  const PlannedKernel *&First = Firsts[&K];
-  if (First)
-    return First;
-  size_t Hash = 0;
-  for (const auto &N : K.Of->Body->Nodes)
-    Hash = llvm::hash_combine(Hash, hashOfOperation(*N));
-  for (auto [Unused, Earlier] : llvm::make_range(Distinct.equal_range(Hash)))
-    if (sameKernel(*Earlier, K))
-      return First = Earlier;
-  return First = Distinct.emplace(Hash, &K)->second;
+const EqualLaunches::Form &EqualLaunches::formOf(const PlannedKernel &K) {
+  auto [Found, IsNew] = Forms.try_emplace(&K, K);
+  Form &Own = Found->second;
+  if (!IsNew)
+    return Own;
+  for (auto [Unused, Earlier] : llvm::make_range(Distinct.equal_range(Own.Hash)))
+    if (Earlier->isLike(Own)) {
+      Own.Class = Earlier->Class;
+      return Own;
+    }
+  Own.Class = Distinct.size();
+  Distinct.emplace(Own.Hash, &Own);
+  return Own;
 }
 
 EmittedKernel EqualLaunches::emitted(const SharedLaunch &L, llvm::ArrayRef<const Buffer *> OnChip,
@@ -45,17 +60,16 @@ EmittedKernel EqualLaunches::emitted(const SharedLaunch &L, llvm::ArrayRef<const
   if (!L.Small.empty())
     return Emit();
   // Each step is its kernel's class, its stage, and which of the launch's buffers it has.
-  std::vector<uintptr_t> Key;
+  std::vector<size_t> Key;
   std::vector<const Buffer *> Buffers;
   for (const std::vector<Step> &Chain : L.Chains) {
     Key.push_back(Chain.size());
     for (auto [K, S] : Chain) {
-      Key.push_back(reinterpret_cast<uintptr_t>(firstLike(*K)));
-      Key.push_back(S - K->Stages.data());
-      for (const Buffer *B :
-           llvm::concat<const Buffer *const>(K->Reads, K->Writes, *S->Temporaries)) {
-        Key.push_back((llvm::find(Buffers, B) - Buffers.begin()) * 2 +
-                      llvm::is_contained(OnChip, B));
+      const Form &Own = formOf(*K);
+      Key.insert(Key.end(), {Own.Class, size_t(S - K->Stages.data())});
+      for (const Buffer *B : llvm::concat<const Buffer *const>(Own.Buffers, *S->Temporaries)) {
+        Key.push_back(llvm::find(Buffers, B) - Buffers.begin());
+        Key.push_back(llvm::is_contained(OnChip, B));
         Buffers.push_back(B);
       }
     }

@@ -21,12 +21,23 @@ private:
     std::vector<const Buffer *> Buffers;
   };
 
-  /// The first kernel that computes the same from buffers of the same kinds.
-  const PlannedKernel *firstLike(const PlannedKernel &K);
+  /// A kernel's nodes and buffers, in an order that does not depend on the source's.
+  struct Form {
+    explicit Form(const PlannedKernel &K);
+    bool isLike(const Form &Other) const;
 
-  std::unordered_multimap<size_t, const PlannedKernel *> Distinct;
-  llvm::DenseMap<const PlannedKernel *, const PlannedKernel *> Firsts;
-  std::map<std::vector<uintptr_t>, Written> Known;
+    const PlannedKernel *Of;
+    std::vector<const Node *> Nodes;
+    std::vector<size_t> Links; ///< the numbers of their operands
+    std::vector<const Buffer *> Buffers;
+    size_t Hash = 0, Class = 0;
+  };
+
+  const Form &formOf(const PlannedKernel &K);
+
+  std::unordered_map<const PlannedKernel *, Form> Forms;
+  std::unordered_multimap<size_t, const Form *> Distinct;
+  std::map<std::vector<size_t>, Written> Known;
 };
 
 } // namespace clinker

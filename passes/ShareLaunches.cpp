@@ -97,10 +97,6 @@ private:
     for (const Buffer *Read : K.Reads)
       if (auto Writer = Writers.find(Read); Writer != Writers.end())
         Earliest = std::max(Earliest, Steps[Writer->second].Launch + 1);
-    auto Alike = [](const Stage &A, const Stage &B) {
-      return std::tie(A.Description, A.When, A.GroupSize, A.WideIndices) ==
-             std::tie(B.Description, B.When, B.GroupSize, B.WideIndices);
-    };
     auto HasRoom = [&](const Placed &Each) {
       const Open &L = Launches[Each.Launch];
       return !Each.Shares && L.Members.size() < MostTwins &&
@@ -109,7 +105,8 @@ private:
     for (const Buffer *Read : K.Reads)
       if (auto Found = LastReaders.find(Read); Found != LastReaders.end()) {
         const PlannedKernel &Other = *Steps[Found->second].What.Kernel;
-        if (Other.FirstLaunch >= Earliest && std::ranges::equal(K.Stages, Other.Stages, Alike) &&
+        if (Other.FirstLaunch >= Earliest &&
+            std::ranges::equal(K.Stages, Other.Stages, &Stage::launchesLike) &&
             llvm::all_of(llvm::ArrayRef(Steps).slice(Found->second, K.Stages.size()), HasRoom))
           return Found->second;
       }

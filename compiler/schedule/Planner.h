@@ -18,6 +18,12 @@ struct Stage {
   bool WideIndices = false;
   /// Those of all the stages that were planned with it.
   std::shared_ptr<const std::vector<const Buffer *>> Temporaries = {};
+
+  /// Whether both are the same kind of plan, under the same guards.
+  bool launchesLike(const Stage &Other) const {
+    return std::tie(Description, When, GroupSize, WideIndices) ==
+           std::tie(Other.Description, Other.When, Other.GroupSize, Other.WideIndices);
+  }
 };
 
 /// Collects stages under the guards that have been chosen so far. Copies share their stages.
