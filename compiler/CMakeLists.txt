@@ -44,7 +44,15 @@ clinker_compiler_library(clinker_check check "${CLINKER_CLANG_LIBRARY}" clinker_
 clinker_embed(clinker_check clangHeaders "${LLVM_LIBRARY_DIR}/clang/${LLVM_VERSION_MAJOR}/include"
               opencl-c-base.h)
 
-clinker_compiler_library(clinker_frontend frontend clinker_ir clinker_tensor_files)
+# Only the classes that parse a model: the library's checker does not know current operator sets.
+find_package(Protobuf REQUIRED)
+find_library(CLINKER_ONNX_LIBRARY onnx_proto REQUIRED)
+clinker_compiler_library(clinker_onnx onnx clinker_ir clinker_tensor_files
+                         "${CLINKER_ONNX_LIBRARY}" protobuf::libprotobuf)
+target_compile_definitions(clinker_onnx PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx)
+clinker_embed(clinker_onnx onnxFiles compiler/onnx/operators "*.clk")
+
+clinker_compiler_library(clinker_frontend frontend clinker_onnx)
 clinker_embed(clinker_frontend libraryFiles compiler/stdlib "*.clk")
 
 clinker_compiler_library(clinker_stub stub clinker_support clinker_format)

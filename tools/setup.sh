@@ -8,7 +8,7 @@ build_packages=(
   ccache clang-19 cmake g++ lld-19 ninja-build pkg-config
   libclang-19-dev libclang-cpp19-dev libgtest-dev llvm-19-dev
   libcli11-dev libfmt-dev libminizip-dev libstb-dev libxxhash-dev nlohmann-json3-dev zlib1g-dev
-  ocl-icd-opencl-dev opencl-clhpp-headers pocl-opencl-icd
+  libonnx-dev libprotobuf-dev ocl-icd-opencl-dev opencl-clhpp-headers pocl-opencl-icd
 )
 test_packages=(dataset-fashion-mnist libopenmpi-dev llvm-19-tools oclgrind openmpi-bin python3-venv)
 

@@ -5,6 +5,8 @@
 #include "compiler/frontend/Limits.h"
 #include "compiler/frontend/Modules.h"
 #include "compiler/frontend/Numbers.h"
+#include "compiler/frontend/Tensors.h"
+#include "compiler/ir/KnownElements.h"
 
 #include <cmath>
 
@@ -105,8 +107,45 @@ Result sorted(Context &C, Arguments A) {
   return Items;
 }
 
+/// _range(start, stop, step): what start:stop:step is within a subscript.
+Result slice(Context &, Arguments A) { return Slice{Value(A.vec()).as<ListRef>()}; }
+
+Value numberOf(const std::variant<Scalar, Expr> &Element, DType Type) {
+  if (const auto *Size = std::get_if<Expr>(&Element))
+    return Type == DType::boolean ? Value::allOf({*Size - 1}) : Value(*Size);
+  Scalar Fixed = std::get<Scalar>(Element);
+  if (is_float(Type))
+    return Fixed.real();
+  if (Type == DType::boolean)
+    return Fixed.integer() != 0;
+  return is_signed(Type) ? Integer(Fixed.integer()) : Integer(Fixed.bits());
+}
+
+/// _elements(x, what = none): the flat list of x's elements, as numbers and sizes. Where they
+/// depend on data it is none, or with `what`, which names x, an error.
+Result elements(Context &C, Arguments A) {
+  CLINKER_TRY(Node * X, toTensor(C, A[0]));
+  KnownElements Known = knownElements(*X);
+  if (Known.Values) {
+    std::vector<Value> Numbers;
+    for (const auto &Element : *Known.Values)
+      Numbers.push_back(numberOf(Element, X->dtype()));
+    return Numbers;
+  }
+  if (A.size() == 1)
+    return Value();
+  if (!Known.Needed)
+    return C.fail("{} must be known at compile time, but is computed from data, or from sizes in a "
+                  "way that has no size expression; -D fixes a size",
+                  {A[1]});
+  const std::string &Input = *C.Files.DecidingInputs.insert(Known.Needed->Name).first;
+  return C.fail("{} must be known at compile time, but depends on the values of the input '{}'; "
+                "give it a constant, as with --const {}=FILE",
+                {A[1], Input, Input});
+}
+
 constexpr unsigned Any = ~0U;
-constexpr std::array<Builtin, 12> Table{{
+constexpr std::array<Builtin, 14> Table{{
     {"assert", 1, Any, assertion},
     {"enumerate", 1, 1, enumerate},
     {"float", 1, 1, toFloat},
@@ -117,7 +156,9 @@ constexpr std::array<Builtin, 12> Table{{
     {"str", 1, 1, [](Context &, Arguments A) -> Result { return A[0].str(); }},
     {"zip", 1, Any, zip},
     {"_describe", 1, 1, [](Context &, Arguments A) -> Result { return A[0].describe(); }},
+    {"_elements", 1, 2, elements},
     {"_kind", 1, 1, [](Context &, Arguments A) -> Result { return A[0].kind(); }},
+    {"_range", 3, 3, slice},
     {"_sorted_letters", 1, 1, sorted},
 }};
 

@@ -6,6 +6,7 @@
 #include "compiler/frontend/Limits.h"
 #include "compiler/frontend/Numbers.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 namespace clinker::frontend {
@@ -179,7 +180,8 @@ Evaluator::Result Evaluator::member(const Term &T, Scope &S) {
   if (!Base.is<const Module *>())
     return attribute(C, Base, T.Text);
   const Module &Imported = *Base.as<const Module *>();
-  if (auto Found = Imported.find(T.Text); !Found.empty())
+  bool IsHidden = Imported.IsLibrary && !llvm::isUpper(T.Text.front());
+  if (auto Found = Imported.find(T.Text); !Found.empty() && !IsHidden)
     return meaningOf(T.Text, Found);
   return C.fail("the imported file declares no '{}'{}",
                 {T.Text, suggestion(T.Text, Imported.visibleNames())});

@@ -4,6 +4,7 @@
 
 #include "compiler/frontend/Evaluator.h"
 #include "compiler/frontend/Limits.h"
+#include "compiler/ir/KnownElements.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Path.h"
@@ -103,11 +104,8 @@ llvm::Expected<std::vector<Graph>> buildGraphs(llvm::ArrayRef<const Function *> 
   return Built;
 }
 
-} // namespace
-
-llvm::Expected<FrontendResult> buildProgram(const std::string &Path,
-                                            const FrontendOptions &Options) {
-  Loader Files(Options.IncludeFolders);
+llvm::Expected<FrontendResult> buildWith(Loader &Files, const std::string &Path,
+                                         const FrontendOptions &Options) {
   CLINKER_TRY(const Module *Root, Files.module(Path, {}));
   std::vector<const Function *> Graphs;
   for (const Function &F : Root->Files.front().Functions)
@@ -138,6 +136,54 @@ llvm::Expected<FrontendResult> buildProgram(const std::string &Path,
   if (!Variables.empty() || W.State.IsRandom)
     Built.State = std::move(W.State.Built);
   return FrontendResult{std::move(Built), Files.FilesRead.takeVector()};
+}
+
+/// A shape, or one size, as the language writes it.
+std::optional<std::string> sizesText(const Node &N) {
+  constexpr int64_t MostSizes = limits::Rank;
+  int64_t Count = N.Type.count().constant().value_or(0);
+  if (N.dtype() != DType::i64 || N.Type.rank() > 1 || Count == 0 || Count > MostSizes)
+    return std::nullopt;
+  KnownElements Known = knownElements(N);
+  if (!Known.Values)
+    return std::nullopt;
+  auto Spell = [](auto &Item) { return std::visit([](auto &V) { return V.str(); }, Item); };
+  std::string Text = llvm::join(llvm::map_range(*Known.Values, Spell), ", ");
+  return N.Type.rank() == 0 ? Text : "[" + Text + "]";
+}
+
+} // namespace
+
+llvm::Expected<FrontendResult> buildProgram(const std::string &Path,
+                                            const FrontendOptions &Options) {
+  FrontendOptions Further = Options;
+  {
+    Loader Files(Options.IncludeFolders, Options.Onnx);
+    llvm::Expected<FrontendResult> Result = buildWith(Files, Path, Options);
+    if (Result || !Options.FindInput || !isOnnxFile(Path))
+      return Result;
+    for (const std::string &Name : Files.DecidingInputs)
+      if (std::optional<format::HostTensor> Given = Options.FindInput(Name))
+        Further.Onnx.Bound.insert({Name, {*Given, /*StaysParameter=*/true}});
+    if (Further.Onnx.Bound.size() == Options.Onnx.Bound.size())
+      return Result;
+    llvm::consumeError(Result.takeError());
+  }
+  return buildProgram(Path, Further);
+}
+
+llvm::Expected<ImportedModel> importReadably(const std::string &Path, FrontendOptions Options,
+                                             const std::string &WeightsFile) {
+  {
+    CLINKER_TRY(FrontendResult Checked, buildProgram(Path, Options));
+    for (const auto &N : Checked.Built.Graphs.front().Nodes)
+      if (std::optional<std::string> Text = N->Name.empty() ? std::nullopt : sizesText(*N))
+        Options.Onnx.Folded[N->Name] = *Text;
+  }
+  for (const auto &[Name, Size] : Options.Definitions)
+    Options.Onnx.Folded[Name] = Size;
+  Options.Onnx.WeightsFile = WeightsFile;
+  return importOnnx(Path, onnxOperators(), Options.Onnx, {});
 }
 
 } // namespace clinker

@@ -1,7 +1,8 @@
-// Turns a .clk file into the graph IR: the one entry point of the front end.
+// Turns a .clk or .onnx file into the graph IR: the one entry point of the front end.
 #pragma once
 
 #include "compiler/ir/Graph.h"
+#include "compiler/onnx/Importer.h"
 
 namespace clinker {
 
@@ -12,6 +13,10 @@ struct FrontendOptions {
   std::vector<std::pair<std::string, std::string>> Definitions;
   /// The one graph to build; all of the file's graphs where it is empty.
   std::string GraphName;
+  /// The precision is for every ONNX model that is read, and the rest for the file itself.
+  OnnxOptions Onnx;
+  /// The value, if it is known already, of an ONNX input that turns out to decide a shape.
+  std::function<std::optional<format::HostTensor>(const std::string &Name)> FindInput;
 };
 
 struct FrontendResult {
@@ -23,5 +28,9 @@ struct FrontendResult {
 /// The error is one Diagnostic or a list of them. One that no line caused has no location.
 llvm::Expected<FrontendResult> buildProgram(const std::string &Path,
                                             const FrontendOptions &Options = {});
+
+/// An ONNX model that has been checked to build, with its shapes written as size expressions.
+llvm::Expected<ImportedModel> importReadably(const std::string &Path, FrontendOptions Options,
+                                             const std::string &WeightsFile);
 
 } // namespace clinker

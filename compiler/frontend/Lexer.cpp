@@ -46,6 +46,8 @@ private:
       return number();
     if (First == '"' || First == '\'')
       return string();
+    if (First == '`')
+      return quotedName();
     if (First == '#')
       Rest = Rest.substr(Rest.find('\n'));
     else if (First == '\n')
@@ -112,6 +114,15 @@ private:
       Text += Meanings[Escape];
     }
     return errorAt(here(), "this string is not closed on its line");
+  }
+
+  /// The backquotes stay in the name, so that it never meets a keyword or a plain name.
+  llvm::Error quotedName() {
+    size_t End = Rest.find_first_of("`\n", 1);
+    if (End == llvm::StringRef::npos || End == 1 || Rest[End] != '`')
+      return errorAt(here(), "a backquote needs a name, and another backquote on its line");
+    add(Token::Word, End + 1);
+    return llvm::Error::success();
   }
 
   llvm::Error symbol() {

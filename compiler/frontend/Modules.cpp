@@ -13,6 +13,7 @@
 
 namespace clinker {
 std::span<const EmbeddedFile> libraryFiles();
+std::span<const EmbeddedFile> onnxFiles();
 } // namespace clinker
 
 namespace clinker::frontend {
@@ -55,13 +56,38 @@ static llvm::Error addFile(Module &Home, const SourceFile &File) {
   return llvm::Error::success();
 }
 
-const Module &library() {
-  static Module Library{.IsLibrary = true};
+static void fillLibrary(Module &Library, std::span<const EmbeddedFile> Files) {
   if (Library.Files.empty())
-    for (const EmbeddedFile &File : libraryFiles())
+    for (const EmbeddedFile &File : Files)
       llvm::cantFail(addFile(Library, *SourceFile::create("stdlib/" + std::string(File.Name),
                                                           std::string(File.Text))));
+}
+
+const Module &library() {
+  static Module Library{.IsLibrary = true};
+  fillLibrary(Library, libraryFiles());
   return Library;
+}
+
+const Module &onnxLibrary() {
+  static Module Library{.IsLibrary = true};
+  fillLibrary(Library, onnxFiles());
+  Library.Opened.insert(&library());
+  return Library;
+}
+
+OnnxOperators onnxOperators() {
+  OnnxOperators Operators;
+  for (const FileSyntax &File : onnxLibrary().Files)
+    for (const Function &F : File.Functions)
+      if (!F.Name.starts_with("_"))
+        llvm::append_range(Operators[F.Name],
+                           llvm::map_range(F.Parameters, std::mem_fn(&Binding::Name)));
+  return Operators;
+}
+
+static Node constantOf(const format::HostTensor &Read) {
+  return {Op::Constant, {Read.dtype, Shape(Read.shape.begin(), Read.shape.end())}, {}, Read.data};
 }
 
 /// The file's text in UTF-8, with no byte order mark and with "\n" at the end of each line.
@@ -78,9 +104,18 @@ static llvm::Expected<std::string> readText(const std::string &Path, Location Fr
   return Text;
 }
 
+llvm::Expected<std::string> Loader::translate(const std::string &Path, Location From) {
+  CLINKER_TRY(ImportedModel Model, importOnnx(Path, onnxOperators(),
+                                              From ? OnnxOptions{Onnx.HalfPrecision} : Onnx, From));
+  FilesRead.insert(Model.FilesRead.begin(), Model.FilesRead.end());
+  llvm::SmallString<128> Located = llvm::sys::path::parent_path(Path);
+  llvm::sys::path::append(Located, llvm::sys::path::filename(Path));
+  for (const format::HostTensor &Weight : Model.Weights)
+    Tensors[{Located.str().str(), Weight.name}] = constantOf(Weight);
+  return std::move(Model.Text);
+}
+
 llvm::Expected<const Module *> Loader::module(const std::string &Path, Location From) {
-  if (llvm::sys::path::extension(Path).equals_insensitive(".onnx"))
-    return errorAt(From, "ONNX models are not supported yet");
   llvm::SmallString<128> RealPath;
   if (llvm::sys::fs::real_path(Path, RealPath))
     RealPath = Path; // reading it gives the reason, or it is a pipe
@@ -95,7 +130,7 @@ llvm::Expected<const Module *> Loader::module(const std::string &Path, Location 
   if (Importing.size() > limits::ImportDepth)
     return errorAt(From, fillIn("imports are nested more than {} deep", {limits::ImportDepth}));
   FilesRead.insert(Path);
-  CLINKER_TRY(std::string Text, readText(Path, From));
+  CLINKER_TRY(std::string Text, isOnnxFile(Path) ? translate(Path, From) : readText(Path, From));
   CLINKER_CHECK(addFile(Loaded, *SourceFile::create(Path, std::move(Text))));
   Importing.push_back(&Loaded);
   auto Done = llvm::make_scope_exit([&] { Importing.pop_back(); });
@@ -134,9 +169,7 @@ llvm::Expected<Node> Loader::tensor(llvm::StringRef File, const std::string &Nam
   if (auto Known = Tensors.find({Path, Name}); Known != Tensors.end())
     return Known->second;
   try {
-    format::HostTensor Read = format::read_tensor(Path, Name);
-    TensorType Type{Read.dtype, Shape(Read.shape.begin(), Read.shape.end())};
-    return Tensors[{Path, Name}] = {Op::Constant, Type, {}, Read.data};
+    return Tensors[{Path, Name}] = constantOf(format::read_tensor(Path, Name));
   } catch (const format::Error &Problem) {
     return errorAt(From, Problem.what());
   }

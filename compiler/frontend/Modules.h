@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/frontend/Syntax.h"
+#include "compiler/onnx/Importer.h"
 
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringMap.h"
@@ -33,10 +34,14 @@ struct Module {
 
 /// The standard library: the files of compiler/stdlib as one module.
 const Module &library();
+/// The files of compiler/onnx/operators, which programs know as `onnx`.
+const Module &onnxLibrary();
+OnnxOperators onnxOperators();
 
 class Loader {
 public:
-  explicit Loader(std::vector<std::string> IncludeFolders) : Folders(std::move(IncludeFolders)) {}
+  Loader(std::vector<std::string> IncludeFolders, OnnxOptions Onnx)
+      : Folders(std::move(IncludeFolders)), Onnx(std::move(Onnx)) {}
 
   /// The module of a file, with all that it imports. `From` is the import that asks for it, if any.
   llvm::Expected<const Module *> module(const std::string &Path, Location From);
@@ -46,11 +51,16 @@ public:
   llvm::Expected<Node> tensor(llvm::StringRef File, const std::string &Name, Location From);
 
   llvm::SetVector<std::string, std::vector<std::string>, std::set<std::string>> FilesRead;
+  /// The inputs whose values were needed at compile time, which failed the build.
+  std::set<std::string> DecidingInputs;
 
 private:
+  /// The text of an ONNX model, whose weights are kept for its `load`s.
+  llvm::Expected<std::string> translate(const std::string &Path, Location From);
   llvm::Error addImport(Module &Importer, const Import &Line);
 
   std::vector<std::string> Folders;
+  OnnxOptions Onnx;
   std::map<std::string, Module> Modules; ///< by real path
   std::vector<const Module *> Importing;
   std::map<std::pair<std::string, std::string>, Node> Tensors; ///< by path and name

@@ -17,6 +17,7 @@ static llvm::StringMap<Value> makePredeclared() {
                                {"none", None()},
                                {"inf", std::numeric_limits<double>::infinity()},
                                {"nan", std::numeric_limits<double>::quiet_NaN()},
+                               {"onnx", &onnxLibrary()},
                                {"pi", std::numbers::pi}};
   for (auto [Number, Row] : llvm::enumerate(dtype_table))
     Names[Row.name] = static_cast<DType>(Number);

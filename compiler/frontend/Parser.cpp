@@ -120,7 +120,7 @@ private:
 
   template <typename List> void refuseRepeats(const List &Declared, llvm::StringSet<> &Seen) {
     for (const auto &Item : Declared)
-      if (!Seen.insert(Item.Name).second)
+      if (!Seen.insert(Item.Name.trim('`')).second)
         fail(Item.Loc, fillIn("'{}' is declared twice", {Item.Name}));
   }
 

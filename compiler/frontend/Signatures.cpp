@@ -155,7 +155,7 @@ llvm::Error Evaluator::declareInputs(const Function &Entry, const FixedSizes &Fi
       continue;
     }
     CLINKER_TRY(TensorType Type, evaluateType(*Parameter.Type, S));
-    Node *Input = C.input(Parameter.Name.str(), Type,
+    Node *Input = C.input(Parameter.Name.trim('`').str(), Type,
                           Parameter.Type->Sizes ? ParameterKind::tensor : ParameterKind::scalar);
     CLINKER_CHECK(C.checkLimits(Input));
     S.Names[Parameter.Name] = Input;
@@ -166,7 +166,7 @@ llvm::Error Evaluator::declareInputs(const Function &Entry, const FixedSizes &Fi
 llvm::Error Evaluator::declareOutputs(const Function &Entry, Scope &S) {
   CLINKER_TRY(std::vector<Value> Results, resultsOf(Entry, S));
   for (auto [Declared, V] : llvm::zip_equal(Entry.Results, Results))
-    C.G.Outputs.push_back({Declared.Name.str(), V.tensor()});
+    C.G.Outputs.push_back({Declared.Name.trim('`').str(), V.tensor()});
   return llvm::Error::success();
 }
 

@@ -226,7 +226,9 @@ llvm::Expected<Shape> broadcastShapes(Context &C, const Shape &A, const Shape &B
   Shape Result = A.size() >= B.size() ? A : B;
   for (auto [Size, Left, Right] :
        llvm::zip(llvm::reverse(Result), llvm::reverse(A), llvm::reverse(B))) {
-    Size = Left == 1 || (Right != 1 && Right.constant()) ? Right : Left;
+    // Of two sizes that must be equal, the plainer one keeps later indices simple.
+    bool IsPlainer = Right.constant() || (!Left.constant() && !Left.atom() && Right.atom());
+    Size = Left == 1 || (Right != 1 && IsPlainer) ? Right : Left;
     if (Left != Right && Left != 1 && Right != 1)
       CLINKER_CHECK(C.require(sameShape({Left}, {Right}),
                               Left.constant() && Right.constant()

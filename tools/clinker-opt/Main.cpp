@@ -32,8 +32,9 @@ public:
   }
 
   cl::OptionCategory Category{"Options"};
-  cl::opt<std::string> Path{cl::Positional, cl::Required, cl::cat(Category),
-                            cl::desc("<file.ir, file.clk, or - for IR on standard input>")};
+  cl::opt<std::string> Path{
+      cl::Positional, cl::Required, cl::cat(Category),
+      cl::desc("<file.ir, file.clk, file.onnx, or - for IR on standard input>")};
   cl::opt<format::Target> FuseFor{
       "fuse", cl::cat(Category), cl::desc("After the passes, group the nodes into kernels"),
       cl::values(clEnumValN(format::Target::generic, "generic", "for any GPU"),
@@ -74,7 +75,7 @@ llvm::Expected<Program> buildSource(const Options &Given) {
 
 llvm::Expected<Program> readProgram(const Options &Given) {
   const std::string &Path = Given.Path;
-  if (Path.ends_with(".clk"))
+  if (Path.ends_with(".clk") || isOnnxFile(Path))
     return buildSource(Given);
   auto Text = llvm::MemoryBuffer::getFileOrSTDIN(Path);
   if (!Text)

@@ -13,6 +13,8 @@ struct Request {
   std::vector<std::string> Targets; ///< valid names; none means all
   std::string Output;
   bool Json = false;
+  std::vector<std::string> Constants; ///< each NAME=VALUE, for an ONNX model's inputs
+  std::string Precision;
 
   // compile
   std::string ModuleFile;
@@ -34,6 +36,8 @@ struct CompiledModel : Lowered {
 llvm::Expected<CompiledModel> compileModel(const Request &R);
 
 llvm::Error compile(const Request &R);
+/// `clinker import`
+llvm::Error importModel(const Request &R);
 llvm::Error explain(Request R);
 /// Has clinker-run carry out `run`, `bench` or `devices`, and gives its exit status.
 llvm::Expected<int> startRunner(llvm::StringRef Command, const Request &R);

@@ -1,13 +1,15 @@
-// `clinker compile`, and the stages from source to module that the other commands share.
+// `clinker compile` and `import`, and the stages from source to module that the other commands
+// share.
 
 #include "tools/clinker/Commands.h"
 
 #include "compiler/check/Check.h"
 #include "compiler/frontend/Frontend.h"
 #include "compiler/stub/Stub.h"
-#include "runtime/format/files.h"
 #include "runtime/format/module_file.h"
 #include "runtime/format/program_text.h"
+#include "runtime/format/safetensors.h"
+#include "runtime/format/tensors/given.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/FileSystem.h"
@@ -23,15 +25,51 @@ static std::vector<format::Target> targetsOf(const Request &R) {
   return Targets;
 }
 
-llvm::Expected<CompiledModel> compileModel(const Request &R) {
+/// What --input gives the input of that name. As in the runner, NAME=VALUE goes before a file.
+static std::optional<format::HostTensor> givenInput(llvm::ArrayRef<std::string> Words,
+                                                    const std::string &Name) {
+  for (llvm::StringRef Word : Words)
+    if (Word.consume_front(Name + "="))
+      return format::read_value("--input", Name, Word.str());
+  auto IsWanted = [&](const std::string &Found) { return Found == Name; };
+  for (const std::string &Word : Words)
+    if (format::is_tensor_file_name(Word) && llvm::sys::fs::exists(Word))
+      for (format::HostTensor &Found : format::read_tensors(Word, IsWanted))
+        if (Found.name == Name || llvm::sys::path::stem(Word) == Name)
+          return Found;
+  return std::nullopt;
+}
+
+static llvm::Expected<FrontendOptions> frontendOptions(const Request &R) {
   FrontendOptions Options{.IncludeFolders = R.IncludeFolders, .GraphName = R.GraphName};
+  Options.Onnx.HalfPrecision = R.Precision == "f16";
+  Options.FindInput = [&R](const std::string &Name) { return givenInput(R.Inputs, Name); };
+  for (llvm::StringRef Constant : R.Constants) {
+    auto [Name, Value] = Constant.split('=');
+    if (!isOnnxFile(R.Model))
+      return errorAt({}, "--const is for an .onnx model; a .clk file has 'const' and 'load'");
+    if (Value.empty() || Options.Onnx.Bound.contains(Name.str()))
+      return errorAt({}, "--const takes NAME=FILE or NAME=NUMBER, once for each input, but got '" +
+                             Constant.str() + "'");
+    Options.Onnx.Bound[Name.str()] = {format::read_value("--const", Name.str(), Value.str())};
+  }
   for (llvm::StringRef Definition : R.Definitions) {
     auto [Name, Value] = Definition.split('=');
     if (Name.empty() || Value.empty())
       return errorAt({}, "-D takes NAME=VALUE, as in -D N=128, but got '" + Definition.str() + "'");
     Options.Definitions.emplace_back(Name, Value);
   }
+  return Options;
+}
+
+llvm::Expected<CompiledModel> compileModel(const Request &R) {
+  CLINKER_TRY(FrontendOptions Options, frontendOptions(R));
   CLINKER_TRY(FrontendResult Source, buildProgram(R.Model, Options));
+  if (Options.Onnx.HalfPrecision && llvm::none_of(Source.FilesRead, isOnnxFile))
+    return errorAt({}, "--precision is for ONNX models, and this one imports none");
+  for (llvm::StringRef Constant : R.Constants)
+    if (llvm::StringRef File = Constant.split('=').second; format::is_tensor_file_name(File.str()))
+      Source.FilesRead.push_back(File.str());
   CLINKER_TRY(Lowered Result, lowerProgram(std::move(Source.Built), targetsOf(R)));
   CLINKER_CHECK(checkEmittedCode(Result.Module));
   return CompiledModel{std::move(Result), std::move(Source.FilesRead)};
@@ -70,6 +108,12 @@ static llvm::Expected<std::string> depfileText(llvm::ArrayRef<StubFile> Written,
   return Text + "\n";
 }
 
+static std::string inFolder(llvm::StringRef Folder, llvm::StringRef Name) {
+  llvm::SmallString<128> Path(Folder);
+  llvm::sys::path::append(Path, Name);
+  return Path.str().str();
+}
+
 /// The stub and each target's OpenCL C, named by their paths.
 static llvm::Expected<std::vector<StubFile>> sourceFiles(const format::Module &Module,
                                                          const Request &R) {
@@ -79,11 +123,8 @@ static llvm::Expected<std::vector<StubFile>> sourceFiles(const format::Module &M
     Files.push_back(
         {Module.name + "." + Target + ".cl", {format::own_bytes(format::program_text(Code))}});
   }
-  for (StubFile &File : Files) {
-    llvm::SmallString<128> Path(R.Output);
-    llvm::sys::path::append(Path, File.Name);
-    File.Name = Path.str();
-  }
+  for (StubFile &File : Files)
+    File.Name = inFolder(R.Output, File.Name);
   return Files;
 }
 
@@ -94,6 +135,19 @@ static void writeAllOrNone(llvm::ArrayRef<StubFile> Files) {
       format::write_file(Temporary, Files.back().Pieces);
       writeAllOrNone(Files.drop_back());
     });
+}
+
+static llvm::Error writeResults(llvm::ArrayRef<StubFile> Files, const std::string &Folder,
+                                llvm::ArrayRef<std::string> Sources) {
+  for (const StubFile &File : Files)
+    for (const std::string &Source : Sources)
+      if (llvm::sys::fs::equivalent(File.Name, Source))
+        return errorAt({}, "'" + File.Name + "' is one of the model's own files: write elsewhere");
+  if (!Folder.empty())
+    if (std::error_code Problem = llvm::sys::fs::create_directories(Folder))
+      return errorAt({}, "cannot make the folder '" + Folder + "': " + Problem.message());
+  writeAllOrNone(Files);
+  return llvm::Error::success();
 }
 
 llvm::Error compile(const Request &R) {
@@ -110,15 +164,19 @@ llvm::Error compile(const Request &R) {
     CLINKER_TRY(std::string Text, depfileText(Files, Model.FilesRead));
     Files.push_back({R.Depfile, {format::own_bytes(std::move(Text))}});
   }
-  for (const StubFile &File : Files)
-    for (const std::string &Source : Model.FilesRead)
-      if (llvm::sys::fs::equivalent(File.Name, Source))
-        return errorAt({}, "'" + File.Name + "' is one of the model's own files: write elsewhere");
-  if (!R.Output.empty())
-    if (std::error_code Problem = llvm::sys::fs::create_directories(R.Output))
-      return errorAt({}, "cannot make the folder '" + R.Output + "': " + Problem.message());
-  writeAllOrNone(Files);
-  return llvm::Error::success();
+  return writeResults(Files, R.Output, Model.FilesRead);
+}
+
+llvm::Error importModel(const Request &R) {
+  if (!isOnnxFile(R.Model))
+    return errorAt({}, "import takes a file that ends in .onnx, not '" + R.Model + "'");
+  CLINKER_TRY(FrontendOptions Options, frontendOptions(R));
+  std::string Stem = llvm::sys::path::stem(R.Model).str(), WeightsFile = Stem + ".safetensors";
+  CLINKER_TRY(ImportedModel Model, importReadably(R.Model, Options, WeightsFile));
+  return writeResults(
+      {{inFolder(R.Output, Stem + ".clk"), {format::own_bytes(std::move(Model.Text))}},
+       {inFolder(R.Output, WeightsFile), format::serialize_safetensors(Model.Weights)}},
+      R.Output, Model.FilesRead);
 }
 
 } // namespace clinker

@@ -18,10 +18,17 @@ CLI::Option *addRepeated(CLI::App &Command, const char *Name, std::vector<std::s
   return Command.add_option(Name, Values, Help)->type_name(Form)->allow_extra_args(false);
 }
 
+void addOnnxOptions(CLI::App &Command, Request &R) {
+  addRepeated(Command, "--const", R.Constants, "NAME=FILE", "Fix an input of an ONNX model");
+  Command.add_option("--precision", R.Precision, "f16 halves an ONNX model's weights and products")
+      ->type_name("f32|f16")
+      ->check(CLI::IsMember({"f32", "f16"}).description(""));
+}
+
 CLI::App &addModelCommand(CLI::App &App, Request &R, const char *Name, const char *Summary,
                           const std::string &Examples) {
   CLI::App &Command = *App.add_subcommand(Name, Summary)->footer("Examples:\n" + Examples);
-  Command.add_option("MODEL", R.Model, "The model's file")->required()->type_name("");
+  Command.add_option("MODEL", R.Model, "A .clk or an .onnx file")->required()->type_name("");
   Command.add_option("--graph", R.GraphName, "The graph, where the file has several")
       ->type_name("NAME");
   addRepeated(Command, "-D", R.Definitions, "NAME=VALUE", "Fix a size, or a dtype parameter");
@@ -31,6 +38,7 @@ CLI::App &addModelCommand(CLI::App &App, Request &R, const char *Name, const cha
       ->check(CLI::IsMember(format::target_names).description(""));
   Command.add_option("--device", R.Device, "Run on the device whose name has this text")
       ->type_name("TEXT");
+  addOnnxOptions(Command, R);
   return Command;
 }
 
@@ -87,13 +95,25 @@ void addExplain(CLI::App &App, Request &R) {
   Command.get_option("--device")->group("");
 }
 
+void addImport(CLI::App &App, Request &R) {
+  CLI::App &Command = *App.add_subcommand("import", "Turn an ONNX model into .clk and .safetensors")
+                           ->footer("Examples:\n  clinker import resnet18.onnx -o resnet");
+  Command.add_option("MODEL", R.Model, "An .onnx file")->required()->type_name("");
+  Command.add_option("-o", R.Output, "The folder to write to")->required()->type_name("DIR");
+  addRepeated(Command, "-D", R.Definitions, "NAME=VALUE", "Fix a size");
+  addOnnxOptions(Command, R);
+}
+
 llvm::Expected<int> carryOut(const std::string &Command, const Request &R) {
   if (Command != "compile" && R.Targets.size() > 1)
     return errorAt({}, Command + " takes one --target");
   try {
-    if (Command != "compile" && Command != "explain")
+    if (Command == "import")
+      CLINKER_CHECK(importModel(R));
+    else if (Command == "compile" || Command == "explain")
+      CLINKER_CHECK(Command == "compile" ? compile(R) : explain(R));
+    else
       return startRunner(Command, R);
-    CLINKER_CHECK(Command == "compile" ? compile(R) : explain(R));
     return 0;
   } catch (const format::Error &Failure) {
     return errorAt({}, Failure.what());
@@ -109,6 +129,7 @@ llvm::Expected<int> run(int Count, char **Arguments) {
   addRun(App, R);
   addBench(App, R);
   addExplain(App, R);
+  addImport(App, R);
   App.add_subcommand("devices", "List the OpenCL devices");
   App.footer("Examples:\n"
              "  clinker compile gate.clk -o generated\n"

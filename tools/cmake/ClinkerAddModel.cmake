@@ -3,6 +3,8 @@
 #                   [TARGETS <generic|nvidia|cpu>...]  by default, all
 #                   [INCLUDE_DIRECTORIES <folder>...]  where imports are looked for
 #                   [NAMESPACE <namespace>]            by default, clinker::models::<model's name>
+#                   [CONSTANTS <input>=<file>...]      inputs of an ONNX model to fix
+#                   [PRECISION <f32|f16>]              of ONNX models; by default, their own
 #                   [GRAPH <graph>])                   by default, all
 #
 # Makes a static library of a model, which is compiled again when any file that it reads changes.
@@ -11,11 +13,12 @@
 cmake_policy(VERSION 3.22)
 
 function(clinker_add_model target model)
-  cmake_parse_arguments(PARSE_ARGV 2 arg "" "NAMESPACE;GRAPH"
-                        "DEFINITIONS;TARGETS;INCLUDE_DIRECTORIES")
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "NAMESPACE;GRAPH;PRECISION"
+                        "DEFINITIONS;TARGETS;INCLUDE_DIRECTORIES;CONSTANTS")
   if(arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "clinker_add_model does not understand '${arg_UNPARSED_ARGUMENTS}'. After "
-      "the model it takes DEFINITIONS, TARGETS, INCLUDE_DIRECTORIES, NAMESPACE and GRAPH.")
+      "the model it takes DEFINITIONS, TARGETS, INCLUDE_DIRECTORIES, NAMESPACE, CONSTANTS, "
+      "PRECISION and GRAPH.")
   endif()
 
   if(CLINKER_COMPILER)
@@ -39,6 +42,16 @@ function(clinker_add_model target model)
     cmake_path(ABSOLUTE_PATH folder NORMALIZE)
     list(APPEND options -I "${folder}")
   endforeach()
+  foreach(constant IN LISTS arg_CONSTANTS)
+    if(constant MATCHES "^([^=]+)=(.+\\.(npy|npz|safetensors))$")
+      cmake_path(ABSOLUTE_PATH CMAKE_MATCH_2 NORMALIZE OUTPUT_VARIABLE file)
+      set(constant "${CMAKE_MATCH_1}=${file}")
+    endif()
+    list(APPEND options --const "${constant}")
+  endforeach()
+  if(DEFINED arg_PRECISION)
+    list(APPEND options --precision "${arg_PRECISION}")
+  endif()
   if(DEFINED arg_NAMESPACE)
     list(APPEND options --namespace "${arg_NAMESPACE}")
   endif()

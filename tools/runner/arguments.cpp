@@ -2,12 +2,12 @@
 
 #include "runtime/format/files.h"
 #include "runtime/format/sizes.h"
+#include "runtime/format/tensors/given.h"
 
 #include <clinker/element.h>
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cstring>
 #include <filesystem>
 #include <map>
@@ -21,6 +21,8 @@ using format::Error;
 using format::HostTensor;
 using format::Parameter;
 using format::ParameterKind;
+using format::parse_number;
+using format::scalar;
 
 /// Random inputs repeat after this many elements, a prime, so that large ones are quick to make.
 constexpr std::size_t random_period = 1'000'003;
@@ -44,34 +46,6 @@ template <typename Items, typename Name> std::string list(const Items &items, Na
     if (std::string name(std::invoke(name_of_item, item)); std::ranges::count(seen, name) == 0)
       text += (seen.empty() ? "" : ", ") + seen.emplace_back(name);
   return seen.empty() ? "none" : text;
-}
-
-template <typename T> std::optional<T> parse_number(std::string_view text) {
-  if (text.starts_with('+'))
-    text.remove_prefix(1);
-  T value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(value)
-                                                                  : std::nullopt;
-}
-
-template <typename T> HostTensor scalar(T value) {
-  const std::string bytes(reinterpret_cast<const char *>(&value), sizeof value);
-  return {.dtype = dtype_of<T>, .data = format::own_bytes(bytes)};
-}
-
-HostTensor parse_scalar(const std::string &name, const std::string &text) {
-  if (text == "true" || text == "false")
-    return scalar(text == "true");
-  if (const auto value = parse_number<std::int64_t>(text))
-    return scalar(*value);
-  if (const auto value = parse_number<std::uint64_t>(text))
-    return scalar(*value);
-  if (const auto value = parse_number<double>(text))
-    return scalar(*value);
-  throw Error(fmt::format("--input {}={}: give a number, or a file that ends in .npy, .npz or "
-                          ".safetensors",
-                          name, text));
 }
 
 Definitions parse_definitions(const std::vector<std::string> &words) {
@@ -146,14 +120,6 @@ void read_bundle(const Entry &entry, const std::string &path, GivenInputs &given
   }
 }
 
-Given read_named(const std::string &name, const std::string &value) {
-  if (!format::is_tensor_file_name(value))
-    return {parse_scalar(name, value), value, true};
-  const std::vector<HostTensor> same_name =
-      format::read_tensors(value, [&](const std::string &found) { return found == name; });
-  return {same_name.empty() ? format::read_tensor(value, "") : same_name.back(), value};
-}
-
 /// An input that is named on the command line overrides the one in a file of several.
 GivenInputs read_inputs(const Entry &entry, const std::vector<std::string> &words) {
   GivenInputs named;
@@ -162,7 +128,10 @@ GivenInputs read_inputs(const Entry &entry, const std::vector<std::string> &word
     const std::size_t equals = word.find('=');
     const std::string name = word.substr(0, equals);
     if (equals != std::string::npos && has_input(entry, name)) {
-      if (!named.try_emplace(name, read_named(name, word.substr(equals + 1))).second)
+      const std::string value = word.substr(equals + 1);
+      const Given read{format::read_value("--input", name, value), value,
+                       !format::is_tensor_file_name(value)};
+      if (!named.try_emplace(name, read).second)
         throw Error(fmt::format("input '{}' is given twice", name));
     } else if (equals == std::string::npos || std::filesystem::exists(word)) {
       read_bundle(entry, word, bundled);

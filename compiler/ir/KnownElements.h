@@ -1,0 +1,19 @@
+// Works out the elements of a small tensor that depends only on constants and sizes. This is how a
+// shape that was computed with tensor operators, as ONNX does it, becomes size expressions again.
+#pragma once
+
+#include "compiler/ir/Graph.h"
+
+namespace clinker {
+
+struct KnownElements {
+  /// In row-major order, each a fixed value or an integer that depends on run-time sizes. There
+  /// are none unless all are known.
+  std::optional<std::vector<std::variant<Scalar, Expr>>> Values;
+  /// The input whose values it would take to go on, if that is why there are none.
+  const Node *Needed = nullptr;
+};
+
+KnownElements knownElements(const Node &N);
+
+} // namespace clinker
