@@ -21,7 +21,7 @@ bool isLeaf(const Node &N) { return N.Kind == Op::Input || N.Kind == Op::Constan
 bool isFree(const Node &N) { return N.Kind == Op::Splat || N.Kind == Op::Index; }
 bool isView(const Node &N) { return N.Kind == Op::View && N.Operands.size() == 1; }
 bool isAlwaysStored(const Node &N) {
-  return N.Kind == Op::Reduce || N.Kind == Op::Scan || N.Kind == Op::Scatter;
+  return N.Kind == Op::Reduce || N.Kind == Op::Scan || N.Kind == Op::Scatter || N.Kind == Op::Sort;
 }
 double countOf(const Node &N) { return estimated(N.Type.count()); }
 double bytesOf(const Node &N) { return countOf(N) * double(size_of(N.dtype())); }

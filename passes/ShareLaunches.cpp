@@ -23,6 +23,11 @@ constexpr double LeastBytesInPlace = 64 << 10;
 
 Expr groupsOf(llvm::ArrayRef<Step> Chain) { return Chain.size() == 1 ? Chain[0].Own->Groups : 1; }
 
+/// A sort has barriers in loops, which PoCL compiles wrongly inside another stage's branch or loop.
+bool needsOwnLaunch(const PlannedKernel &K, const TargetInfo &Target) {
+  return K.Nests.Sort && !Target.serial();
+}
+
 class Sharer {
 public:
   explicit Sharer(const TargetInfo &Target) : Target(Target) {}
@@ -38,7 +43,7 @@ public:
       Placed New{{&K, &S}};
       New.Launch = First;
       New.Shares = S.When.empty() && S.Groups.constant() && S.GroupSize == Target.GroupSize &&
-                   !S.WideIndices && Work < MostSharedLaunchTimes;
+                   !S.WideIndices && Work < MostSharedLaunchTimes && !needsOwnLaunch(K, Target);
       New.Tiny =
           New.Shares && knownAtLeast(MostChainedGroups, S.Groups) && Work * Target.Processors < 2;
       llvm::SmallVector<size_t> Needs;
@@ -194,7 +199,7 @@ std::optional<SharedLaunch> wholeGraph(llvm::MutableArrayRef<PlannedKernel> Kern
     for (Expr Size : K.Nests.Reach)
       Whole.Small.push_back(INT32_MAX / 2 - Size);
     for (const Stage &S : K.Compact) {
-      if (!S.When.empty() || S.GroupSize != Target.GroupSize)
+      if (!S.When.empty() || S.GroupSize != Target.GroupSize || needsOwnLaunch(K, Target))
         return std::nullopt;
       Whole.Small.push_back(MostChainedGroups - S.Groups);
       Whole.Chains[0].push_back({&K, &S});

@@ -167,12 +167,20 @@ Result scan(Context &C, Arguments A) {
   return C.scan(A[1].tensor(), reducerNamed(A[0]), static_cast<unsigned>(A[2].integer()));
 }
 
+/// _sort(keys, count)
+Result sort(Context &C, Arguments A) {
+  Node *Keys = A[0].tensor();
+  Shape Sizes = Keys->shape();
+  CLINKER_TRY(Sizes.back(), C.toSize(A[1], "a count"));
+  return C.add({Op::Sort, {DType::i64, Sizes}, {Keys}});
+}
+
 /// _check(x, ok, message): x, whose faults are reported even if nothing uses it.
 Result check(Context &C, Arguments A) {
   return C.G.Effects.emplace_back(C.check(A[0].tensor(), A[1].tensor(), C.subject() + A[2].str()));
 }
 
-constexpr std::array<Builtin, 21> Table{{
+constexpr std::array<Builtin, 22> Table{{
     {"_axes", 1, 1, axes},
     {"_bitcast", 2, 2, bitcast},
     {"_broadcast", 3, 3, broadcast},
@@ -192,6 +200,7 @@ constexpr std::array<Builtin, 21> Table{{
     {"_scan", 3, 3, scan},
     {"_scatter_add", 4, 4, scatterAdd},
     {"_shape", 1, 1, [](Context &C, Arguments A) -> Result { return C.toShape(A[0]); }},
+    {"_sort", 2, 2, sort},
     {"_tensor", 1, 2, tensor},
     {"_view", 3, 3, view},
 }};

@@ -54,6 +54,9 @@ enum class Op : uint8_t {
   /// The updates have base's other axes and then one more. An update's i64 key is its row-major
   /// position among the Reduction's axes; a negative key drops the update.
   Scatter,
+  /// (keys): the i64 positions of the least keys along the last axis, least first, and of equal
+  /// keys the earlier. Keys are unsigned, and the node's last size says how many are kept.
+  Sort,
   /// (x, ok): x. Where the bool tensor ok is false the call reports a fault: the std::string.
   Check,
   /// (operands...): launches that compute Body, whose inputs are the operands. It has no type.

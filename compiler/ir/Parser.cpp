@@ -205,6 +205,7 @@ private:
       break;
     case Op::Elementwise:
     case Op::Reshape:
+    case Op::Sort:
       break;
     }
   }

@@ -16,7 +16,7 @@ llvm::StringRef keywordOf(const Node &N);
 // The words of each enumeration, in its order.
 inline constexpr llvm::StringRef OpNames[] = {
     "input", "splat",  "constant", "index",   "elementwise", "extern", "reshape", "view",
-    "place", "reduce", "scan",     "scatter", "check",       "kernel", "result"};
+    "place", "reduce", "scan",     "scatter", "sort",        "check",  "kernel",  "result"};
 inline constexpr llvm::StringRef ReducerNames[] = {"sum", "product", "max",
                                                    "min", "argmax",  "argmin"};
 inline constexpr llvm::StringRef ParameterKindNames[] = {"tensor", "scalar", "size"};

@@ -80,6 +80,8 @@ private:
       return checkReduction();
     case Op::Scatter:
       return checkScatter();
+    case Op::Sort:
+      return checkSort();
     case Op::Check:
       return checkCheck();
     case Op::Kernel:
@@ -225,6 +227,17 @@ private:
     Rows.push_back(operand(1).shape().empty() ? 1 : operand(1).shape().back());
     requireType("the updates' type", operand(1).Type, {N.dtype(), Rows});
     requireType("the keys' type", operand(2).Type, {DType::i64, Rows});
+  }
+
+  void checkSort() {
+    if (!has<std::monostate>(1) ||
+        !require(is_unsigned(operand(0).dtype()) && !operand(0).shape().empty(),
+                 "takes rows of unsigned keys, not {}", operand(0).Type.str()))
+      return;
+    Shape Sizes = operand(0).shape();
+    if (!N.shape().empty() && !knownAtLeast(N.shape().back() - 1, Sizes.back()))
+      Sizes.back() = N.shape().back();
+    requireType("the result", N.Type, {DType::i64, Sizes});
   }
 
   void checkReduction() {

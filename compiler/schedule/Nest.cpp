@@ -24,7 +24,13 @@ llvm::SmallVector<const Nest *, 2> Group::nests() const {
     return {&Main, &*Across};
   if (Scatter)
     return {&Main, &Scatter->Updates};
+  if (Sort)
+    return {&Main, &Sort->Keys};
   return {&Main};
+}
+
+const Term *Sorting::found() {
+  return make({.K = Term::Named, .Type = DType::u32, .Text = "found", .Number = 1});
 }
 
 Terms reductionsIn(llvm::ArrayRef<const Term *> Roots) {
@@ -115,6 +121,8 @@ public:
       CLINKER_CHECK(addScan(Roots));
     } else if (llvm::any_of(Roots, [](const Root &R) { return R.Value->Kind == Op::Scatter; })) {
       CLINKER_CHECK(addScatter(Roots));
+    } else if (followSort(Roots)) {
+      CLINKER_CHECK(addSort(Roots));
     } else {
       llvm::SmallVector<Root> Plain;
       for (const Root &R : Roots) {
@@ -127,6 +135,8 @@ public:
       for (const Root &R : Plain)
         CLINKER_CHECK(addPlain(R));
     }
+    if (Values.Sorts.size() != size_t(Result.Sort.has_value()))
+      return refuse("a sort's kernel stores only what follows its own order");
     CLINKER_CHECK(finish(Result.Main));
     if (Result.Across)
       CLINKER_CHECK(finish(*Result.Across));
@@ -194,6 +204,57 @@ private:
     Result.Scatter = {Each, flatten(keyedIndex(Sizes, Axes, Key, Row), Sizes), Key,
                       combinerOf(How)};
     return llvm::Error::success();
+  }
+
+  bool followSort(llvm::ArrayRef<Root> Roots) {
+    for (const Root &R : Roots)
+      storeAt(R, Expr::variable("o", R.Value->Type.count()));
+    return !Values.Sorts.empty();
+  }
+
+  llvm::Error addSort(llvm::ArrayRef<Root> Roots) {
+    auto [Sort, Order] = *Values.Sorts.begin();
+    const Node *Keys = Sort->Operands[0];
+    Shape Rows(llvm::drop_end(Sort->shape()));
+    Nest &Main = Result.Main = emptyNest(product(Rows), Sort->shape().back());
+    for (const Root &R : Roots) {
+      CLINKER_TRY(Main.Stores.emplace_back(), storeByRank(R, Order));
+    }
+    Nest Ordered = emptyNest(product(Rows), Keys->shape().back());
+    Index At = unflatten(flatIndexOf(Main.Rows), Rows);
+    At.push_back(flatIndexOf(Ordered.Along));
+    Main.Stores.push_back({nullptr, 0, Values.at(Keys, At)});
+    if (!reductionsIn(valuesOf(Main.Stores)).empty())
+      return refuse("a sort's kernel cannot hold a reduction");
+    splitAxes(Main.Rows, Main.Stores);
+    Result.Sort = {{Main.Rows, Ordered.Along, {Main.Stores.back()}}};
+    Main.Stores.pop_back();
+    Result.Reach.push_back(Keys->Type.count());
+    for (const Term *Access : accessesOf(Result.Sort->Keys.Stores))
+      Result.Reach.push_back(Access->From->Count);
+    return llvm::Error::success();
+  }
+
+  /// The root over the sort's rows and ranks, if each of its elements takes one of the positions.
+  llvm::Expected<Store> storeByRank(const Root &R, const Buffer *Order) {
+    auto PositionsIn = [&](const Store &S) {
+      return outermost(S.Value, [&](const Term *T) { return T->From == Order; });
+    };
+    Store Flat = storeAt(R, Expr::variable("o", R.Value->Type.count()));
+    Terms Positions = PositionsIn(Flat);
+    if (Positions.size() != 1 || R.Value->Type.count() != Order->Count)
+      return refuse("a sort's kernel stores only what follows its own order");
+    Index Axes = axisList(Flat.At);
+    std::vector<Store> Split{{nullptr, Positions[0]->At, Flat.Value}, Flat};
+    splitAxes(Axes, Split);
+    std::optional<Index> Picking = axesOfOffset(Split[0].At, Axes);
+    if (!Picking || Picking->size() != Axes.size())
+      return refuse("a sort's kernel stores only what follows its own order");
+    const Nest &Main = Result.Main;
+    Expr Own = flatIndexOf(Main.Rows) * Main.rowLength() + flatIndexOf(Main.Along);
+    Rewriter Placed(Substitution(*Picking, unflatten(Own, extentsOf(*Picking))));
+    Placed.replace(PositionsIn(Split[1])[0], Sorting::found());
+    return Placed(Split[1]);
   }
 
   /// The nest that a reduction belongs in, or null.
@@ -266,8 +327,8 @@ private:
     });
     if (Conditional)
       return refuse("a reduction would be needed for only some elements");
-    // A scan's order is that of its one axis.
-    if (!N.Running)
+    // A scan's order is that of its one axis, and so is a sort's.
+    if (!N.Running && !Result.Sort)
       splitAxes(N.Along, N.Stores);
     splitAxes(N.Rows, N.Stores);
     Result.Reach.append({N.rowCount(), N.rowLength()});

@@ -34,6 +34,14 @@ struct Scattering {
   Expr places() const { return Key.atom() ? Key.atom()->A : 1; }
 };
 
+/// The order that a nest's stores follow: they run along the ranks of each row.
+struct Sorting {
+  /// Has the same rows. Its one store has no buffer, and holds the keys.
+  Nest Keys;
+  /// Stands in the stores for the u32 position of the key that has their rank.
+  static const Term *found();
+};
+
 struct Group {
   Nest Main;
   /// Reductions over the rows of `Main`, one for each position along them.
@@ -42,6 +50,7 @@ struct Group {
   Index Reach;
   /// Goes into the one store of `Main`.
   std::optional<Scattering> Scatter;
+  std::optional<Sorting> Sort;
 
   llvm::SmallVector<const Nest *, 2> nests() const;
 };

@@ -114,6 +114,8 @@ static void planNests(Planner P, const Group &G) {
     planScan(P, G.Main);
   else if (G.Scatter)
     planScatter(P, G.Main, *G.Scatter);
+  else if (G.Sort)
+    planSort(P, G.Main, *G.Sort);
   else if (G.Across)
     planRowsAndColumns(P, G.Main, *G.Across);
   else if (G.Main.Along.empty())
@@ -168,6 +170,9 @@ bool mayOverwrite(const Group &G, const Buffer *Input, const Buffer *Output) {
     return false;
   if (G.Scatter && !outermost(valuesOf(G.Scatter->Updates.Stores), Reads).empty())
     return false;
+  if (G.Sort)
+    return outermost(valuesOf(G.Sort->Keys.Stores), Reads).empty() &&
+           outermost(valuesOf(G.Main.Stores), Reads).empty();
   const Nest &N = G.Main;
   Terms Loads = outermost(valuesOf(N.Stores), Reads);
   auto Written = llvm::find_if(N.Stores, [&](const Store &S) { return S.To == Output; });

@@ -84,6 +84,7 @@ void planInParts(const Planner &P, Nest N, Expr Parts, bool PartsOutside,
                  llvm::function_ref<Stage(std::vector<Store>, Expr Part)> Make);
 void planRowsAndColumns(Planner P, const Nest &Main, const Nest &Across);
 void planScan(Planner P, const Nest &N);
+void planSort(Planner P, const Nest &Results, const Sorting &S);
 void planScatter(Planner P, const Nest &Base, const Scattering &S);
 
 /// The lanes of 16 bytes of the widest element that is accessed in a run along the axis.

@@ -119,6 +119,11 @@ const Term *TermLowering::compute(const Node *N, const Index &At) {
     return viewed(N, At);
   case Op::Reduce:
     return reduced(N, At);
+  case Op::Sort: {
+    const Buffer *&Order = Sorts[N];
+    Order = Order ? Order : Buffer::create("order", DType::u32, N->Type.count());
+    return convert(load(Order, flatten(At, N->shape())), N->dtype());
+  }
   case Op::Check:
     return make({.K = Term::Check,
                  .Type = N->dtype(),

@@ -21,6 +21,9 @@ public:
   /// The node that each reduction came from.
   llvm::DenseMap<const Term *, const Node *> Origins;
 
+  /// The sorts that were met. Each one's positions appear as loads from a buffer of its own.
+  llvm::SmallDenseMap<const Node *, const Buffer *, 2> Sorts;
+
 private:
   const Term *compute(const Node *N, const Index &At);
   const Term *viewed(const Node *N, const Index &At);

@@ -211,6 +211,62 @@ def scaled_dot_product_attention(q, k, v, attn_mask=None, is_causal=False, scale
     return np.where(np.isneginf(scores).all(-1, keepdims=True), 0, softmax(scores)) @ v
 
 
+def resizing_matrix(length, size, step, mode, align_corners, antialias):
+    """The weight of each input in each output, along one axis."""
+    outputs, inputs = np.arange(size)[:, None], np.arange(length)
+    if mode.startswith("nearest"):
+        source = np.float32(outputs + 0.5 * (mode != "nearest")) * np.float32(step)
+        return inputs == np.minimum(np.floor(source), length - 1)
+    if align_corners:
+        step = (length - 1) / (size - 1) if size > 1 else 0
+
+    def kernel(distance):
+        d, a = np.abs(distance), -0.5 if antialias else -0.75
+        cubic = np.where(d < 1, (a + 2) * d**3 - (a + 3) * d**2 + 1, a * (d**3 - 5 * d**2 + 8 * d - 4)) * (d < 2)
+        return cubic if mode == "bicubic" else np.maximum(1 - d, 0)
+
+    if mode == "area":
+        weights = (inputs >= outputs * length // size) & (inputs < -(-(outputs + 1) * length // size))
+    elif antialias:
+        weights = kernel((inputs + 0.5 - (outputs + 0.5) * step) / builtins.max(step, 1))
+    else:
+        padded = np.arange(-2, length + 2)
+        source = outputs * step if align_corners else (outputs + 0.5) * step - 0.5
+        weights = kernel(padded - source) @ (np.clip(padded, 0, length - 1)[:, None] == inputs)
+    return weights / weights.sum(1, keepdims=True)
+
+
+def interpolate(
+    x, size=None, scale_factor=None, mode="nearest", align_corners=False, recompute_scale_factor=False, antialias=False
+):
+    for axis, given in enumerate(np.broadcast_to(scale_factor or size, x.ndim - 2), 2):
+        length = x.shape[axis]
+        new = math.floor(length * given) if scale_factor else given
+        step = 1 / given if scale_factor and not recompute_scale_factor else length / new
+        x = np.moveaxis(
+            np.tensordot(resizing_matrix(length, new, step, mode, align_corners, antialias), x, (1, axis)), 0, axis
+        )
+    return x
+
+
+# Order
+
+
+def argsort(x, axis=-1, descending=False):
+    if not descending:
+        return np.argsort(x, axis, kind="stable")
+    return x.shape[axis] - 1 - np.flip(np.argsort(np.flip(x, axis), axis, kind="stable"), axis)
+
+
+def sort(x, axis=-1, descending=False):
+    return np.take_along_axis(x if axis is not None else x.ravel(), argsort(x, axis, descending), axis or 0)
+
+
+def topk(x, k, axis=-1, largest=True):
+    positions = np.take(argsort(x, axis, largest), np.arange(k), axis)
+    return np.take_along_axis(x, positions, axis), positions
+
+
 # Gradients and scatters
 
 

@@ -19,9 +19,13 @@ DRAWS = {
     "tail": "truncated_normal([n], lower=1, upper=inf, dtype=f64)",
     "coin": "bernoulli(0.3, [n])",
     "dropped": "dropout(full([n], 3.0), 0.25)",
+    "drawn_once": "multinomial(broadcast_to(weights, [n, 5]))",
+    "replaced": "multinomial(weights, n, replacement=true)",
+    "pairs": "multinomial(broadcast_to(weights, [n, 5]), 2)",
     "attended": "scaled_dot_product_attention(zeros([n, 1]), zeros([2, 1]), [[1.0], [2.0]], dropout_p=0.5)",
 }
-body = "\n".join(f"{name} = {draw}" for name, draw in DRAWS.items())
+WEIGHTS = np.array([0, 1, 6, 0, 3])
+body = f"weights = {WEIGHTS.tolist()}\n" +  "\n".join(f"{name} = {draw}" for name, draw in DRAWS.items())
 Path("model.clk").write_text(f"const n = {COUNT}\ngraph draw() -> ({', '.join(DRAWS)}) {{\n{body}\n}}")
 drawn = run(compile_model("model.clk", "--target", "cpu"))
 phi = np.vectorize(lambda x: (1 + math.erf(x / math.sqrt(2))) / 2)
@@ -54,3 +58,11 @@ assert set(drawn["dropped"]) == {0, 4}
 check_share(drawn["dropped"] == 0, 0.25)
 for kept_values in range(4):
     check_share(drawn["attended"] == kept_values, 0.25)
+
+for name in ("drawn_once", "replaced", "pairs"):
+    assert set(drawn[name].flat) == {1, 2, 4}, name
+for one in (1, 2):
+    check_share(drawn["drawn_once"] == one, WEIGHTS[one] / 10)
+    check_share(drawn["replaced"] == one, WEIGHTS[one] / 10)
+    check_share((drawn["pairs"] == [one, 4]).all(1), WEIGHTS[one] / 10 * 3 / (10 - WEIGHTS[one]))
+assert (drawn["pairs"][:, 0] != drawn["pairs"][:, 1]).all()
