@@ -61,6 +61,8 @@ def torch_ops() -> Ops:
         layernorm=lambda x, g, b: nn.layer_norm(x, g.shape, g, b),
         attention=nn.scaled_dot_product_attention,
         conv3x3=lambda x, w: nn.conv2d(x, w, padding=1),
+        sort=lambda x: tuple(x.sort(stable=True)),
+        topk=lambda x, k: tuple(x.topk(k)),
     )
 
 
@@ -144,6 +146,8 @@ def prepare_xla(body: Callable, arrays: list, gpu: bool) -> Prepared:
         layernorm=lambda x, g, b: jax.nn.standardize(x) * g + b,
         attention=attention,
         conv3x3=lambda x, w: jax.lax.conv(x, w, (1, 1), "SAME"),
+        sort=lambda x: tuple(jax.lax.sort_key_val(x, jax.lax.broadcasted_iota(jnp.int32, x.shape, 1))),
+        topk=lambda x, k: tuple(jax.lax.top_k(x, k)),
     )
     args = [jnp.asarray(swap_layout(a)) for a in arrays]
     run = jax.jit(lambda *xs: as_tuple(body(ops, *xs)))
@@ -250,6 +254,8 @@ def can_run(peer: str, workload: str) -> bool:
         return peer not in ("clblast", "xla") and (peer != "onnxruntime" or precision == "f32")
     if peer == "onnxruntime":
         return False
+    if WORKLOADS[workload].group == "order":
+        return PEERS[peer].kind == "native"
     if peer == "clblast":
         return workload in CLBLAST_WORKLOADS
     return peer != "xla" or workload != STATEFUL

@@ -51,7 +51,7 @@ def compile_command(binaries: Path, case: Case, sizing: str) -> list[str]:
     if precision := case.workload.precision:
         command += [str(exported(case.workload.body, case.specs)), "--precision", precision]
     else:
-        command.append(str(MODELS / f"{case.name}.clk"))
+        command.append(str(MODELS / f"{case.workload.model or case.name}.clk"))
     if sizing == "fixed":
         for name, size in zip(case.workload.size_names, case.sizes, strict=True):
             command += ["-D", f"{name}={size}"]

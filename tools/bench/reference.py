@@ -39,7 +39,7 @@ def make_input(spec: Spec, generator: torch.Generator) -> torch.Tensor:
 def worst_error(result: torch.Tensor, reference: torch.Tensor) -> float:
     if result.shape != reference.shape:
         return float("inf")
-    error = (result.double() - reference).abs() / (reference.abs() + reference.square().mean().sqrt())
+    error = (result.double() - reference).abs() / (reference.abs() + reference.double().square().mean().sqrt())
     return error.nan_to_num(nan=float("inf"), posinf=float("inf")).max().item()
 
 
@@ -65,6 +65,8 @@ class Reference:
         self.tolerance = F16_TOLERANCE if half else FUSED_F32_TOLERANCE if fused else PRODUCT_F32_TOLERANCE
         if case.workload.precision == "f16":
             self.tolerance = NETWORK_F16_TOLERANCE
+        if case.workload.group == "order":
+            self.tolerance = 0
 
     def evaluate(self, inputs: list[torch.Tensor]) -> tuple[torch.Tensor, ...]:
         if self.case.name == "nearest_l1":
@@ -74,6 +76,7 @@ class Reference:
             return (checked_loss(torch_step(*inputs)),)
         ops = torch_ops()
         ops.to_f32 = torch.Tensor.double
+        ops.topk = lambda x, k: tuple(part[:, :k] for part in x.sort(descending=True, stable=True))
         add_torch_ops(ops, torch.float64, self.device)
         return as_tuple(self.case.workload.body(ops, *inputs))
 

@@ -27,6 +27,7 @@ class Workload:
     cpu: tuple[int, ...]
     body: Callable
     precision: str | None = None  # of a network, which Clinker imports from ONNX
+    model: str | None = None  # the name of its .clk file, where that is not its own
 
     @property
     def input_names(self) -> list[str]:
@@ -261,6 +262,29 @@ def sum_last_axis(ops: Ops, x: Array) -> Results:
 @workload("sweep", lambda m, n: [f32(n, m)], *SWEEP_SIZES)
 def sum_first_axis(ops: Ops, x: Array) -> Results:
     return ops.sum(x, (0,))
+
+
+# Order. Each gives values and their positions.
+
+
+@workload("order", lambda m, n: [f32(m, n)], (16384, 1024), (1024, 1024))
+def sort_rows(ops: Ops, x: Array) -> Results:
+    return ops.sort(x)
+
+
+def top5(ops: Ops, x: Array) -> Results:
+    return ops.topk(x, 5)
+
+
+def top50(ops: Ops, x: Array) -> Results:
+    return ops.topk(x, 50)
+
+
+WORKLOADS["sort_long_row"] = replace(WORKLOADS["sort_rows"], gpu=(1, 1 << 24), cpu=(1, 1 << 21), model="sort_rows")
+for top in (top5, top50):
+    one_row = replace(WORKLOADS["sort_rows"], gpu=(1, 50257), cpu=(1, 50257), body=top, model=top.__name__)
+    WORKLOADS[f"{top.__name__}_one_row"] = one_row
+    WORKLOADS[f"{top.__name__}_rows"] = replace(one_row, gpu=(1024, 50257), cpu=(64, 50257))
 
 
 def add_network(network: Callable, inputs: Callable[..., list[Spec]], gpu: tuple = (), cpu: tuple = ()) -> None:

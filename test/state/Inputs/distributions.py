@@ -25,7 +25,7 @@ DRAWS = {
     "attended": "scaled_dot_product_attention(zeros([n, 1]), zeros([2, 1]), [[1.0], [2.0]], dropout_p=0.5)",
 }
 WEIGHTS = np.array([0, 1, 6, 0, 3])
-body = f"weights = {WEIGHTS.tolist()}\n" +  "\n".join(f"{name} = {draw}" for name, draw in DRAWS.items())
+body = f"weights = {WEIGHTS.tolist()}\n" + "\n".join(f"{name} = {draw}" for name, draw in DRAWS.items())
 Path("model.clk").write_text(f"const n = {COUNT}\ngraph draw() -> ({', '.join(DRAWS)}) {{\n{body}\n}}")
 drawn = run(compile_model("model.clk", "--target", "cpu"))
 phi = np.vectorize(lambda x: (1 + math.erf(x / math.sqrt(2))) / 2)
