@@ -9,6 +9,9 @@
 
 namespace clinker {
 
+/// A transpose reads this many lines of the source side by side, which the cache keeps.
+static constexpr int64_t StripWidth = 32;
+
 std::optional<ConstantReader> ConstantReader::of(const Node &N) {
   const Node &Source = isPlainView(N) ? *N.Operands[0] : N;
   if (Source.Kind != Op::Constant || !N.Type.count().constant())
@@ -28,7 +31,7 @@ ConstantReader::ConstantReader(const Node &Source, llvm::ArrayRef<Expr> Sizes, E
       continue;
     int64_t Stride = divideTerms(Rest, Variable).first.constantTerm();
     Rest = Rest - Variable * Stride;
-    Axes.push_back({Variable.atom(), Size.constantTerm(), Stride});
+    Axes.push_back({Variable.atom(), Size.constantTerm(), Stride, Count});
     Count *= Size.constantTerm();
   }
 }
@@ -82,10 +85,36 @@ std::optional<Bytes> ConstantReader::contiguous() const {
   return Bytes{All.subspan(Strided * Width, Count * Width), Owner};
 }
 
+/// Takes an axis that its stride alone walks out of `Axes`; an axis of size 1 for any other.
+ConstantReader::Axis ConstantReader::takeAxis(const Axis *Wanted) {
+  if (Wanted == Axes.end() || Rest.uses(Expr::of(Wanted->Variable)))
+    return {nullptr, 1};
+  Axis Taken = *Wanted;
+  Axes.erase(Wanted);
+  return Taken;
+}
+
+/// Copies a plane at a time: the result's rows, across the axis along which the source runs.
 template <size_t Width> void ConstantReader::copyElements(std::byte *To) {
   const std::byte *From = Source->get<Bytes>().view.data();
-  for (int64_t I = 0; I < Count; ++I)
-    std::memcpy(To + I * Width, From + nextOffset() * Width, Width);
+  Axis Row = takeAxis(Axes.begin());
+  auto IsNearer = [&](const Axis &X) { return std::abs(X.Stride) == 1 && Row.Stride != 1; };
+  Axis Across = takeAxis(llvm::find_if(Axes, IsNearer));
+  for (int64_t Plane = 0; Plane < Count / (Row.Size * Across.Size); ++Plane) {
+    int64_t Place = 0;
+    for (const Axis &X : Axes)
+      Place += X.Position * X.Pitch;
+    const std::byte *Corner = From + nextOffset() * int64_t(Width);
+    if (Row.Stride == 1) {
+      std::memcpy(To + Place * Width, Corner, Row.Size * Width);
+      continue;
+    }
+    for (int64_t First = 0; First < Row.Size; First += StripWidth)
+      for (int64_t I = 0; I < Across.Size; ++I)
+        for (int64_t J = First; J < std::min(First + StripWidth, Row.Size); ++J)
+          std::memcpy(To + (Place + I * Across.Pitch + J) * Width,
+                      Corner + (I * Across.Stride + J * Row.Stride) * int64_t(Width), Width);
+  }
 }
 
 Bytes ConstantReader::copy() {

@@ -14,7 +14,7 @@ public:
   const Node &source() const { return *Source; }
   /// The elements, without a copy, where they lie in order.
   std::optional<Bytes> contiguous() const;
-  /// A dense copy of the elements.
+  /// A dense copy of the elements, which uses the reader up.
   Bytes copy();
   Scalar next();
 
@@ -23,12 +23,14 @@ private:
     const Atom *Variable;
     int64_t Size;
     int64_t Stride = 0;
+    int64_t Pitch = 0; ///< its stride in a dense copy
     int64_t Position = 0;
   };
 
   ConstantReader(const Node &Source, llvm::ArrayRef<Expr> Sizes, Expr Offset);
   int64_t evaluate(Expr E) const;
   int64_t nextOffset();
+  Axis takeAxis(const Axis *Wanted);
   template <size_t Width> void copyElements(std::byte *To);
 
   const Node *Source;

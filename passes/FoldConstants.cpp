@@ -1,15 +1,17 @@
-// Computes at compile time what depends on no input: elementwise nodes and views of splats and
-// constants, empty tensors, and reductions of no element or one. It never stores a broadcast, and
-// it makes a large constant only to replace one that is no smaller.
+// Computes at compile time what depends on no input: elementwise nodes, views, joins and reductions
+// of splats and constants, empty tensors, and reductions of no element or one. It never stores a
+// broadcast, and it makes a large constant only to replace one that is no smaller.
 
 #include "compiler/ir/Builder.h"
 #include "passes/ConstantReader.h"
+#include "passes/ConstantValue.h"
 #include "passes/Passes.h"
 #include "passes/Queries.h"
 
 #include "llvm/ADT/STLExtras.h"
 
 #include <cmath>
+#include <cstring>
 
 namespace clinker {
 namespace {
@@ -45,9 +47,13 @@ public:
     case Op::Reshape:
     case Op::View:
       return foldView();
+    case Op::Place:
+      return foldWhole();
     case Op::Reduce:
     case Op::Scan:
-      return foldReduction();
+      if (Node *Trivial = foldReduction())
+        return Trivial;
+      return foldWhole();
     default:
       return nullptr;
     }
@@ -59,7 +65,7 @@ private:
     std::span<const std::byte> All = Data.view;
     size_t Width = size_of(N.dtype());
     Scalar First = Scalar::load(N.dtype(), All.data());
-    if (!isNaN(First) && std::ranges::equal(All.subspan(Width), All.first(All.size() - Width)))
+    if (!isNaN(First) && std::memcmp(All.data() + Width, All.data(), All.size() - Width) == 0)
       return B.splat(N.Type, First);
     return B.constant(N.Type, std::move(Data));
   }
@@ -129,21 +135,35 @@ private:
     auto Replaceable = [&](const auto &Entry) { return mayReplace(Entry.first, Entry.second); };
     if (broadcasts(Reads, N.shape()) || llvm::none_of(Readers, Replaceable))
       return nullptr;
-    return computeElements(Values, Readers);
+    return constant(constantValue(renewed()));
   }
 
-  Node *computeElements(llvm::MutableArrayRef<Scalar> Values,
-                        llvm::MutableArrayRef<std::pair<size_t, ConstantReader>> Readers) {
-    auto Data = std::make_shared<std::vector<std::byte>>(bytesOf(N));
-    for (size_t At = 0; At < Data->size(); At += size_of(N.dtype())) {
-      for (auto &[I, Reader] : Readers)
-        Values[I] = Reader.next();
-      std::optional<Scalar> Value = apply(Values);
-      if (!Value)
-        return nullptr;
-      Value->store(Data->data() + At);
+  /// The node, on its new operands.
+  Node renewed() const { return {N.Kind, N.Type, llvm::to_vector<3>(Operands), N.Attr}; }
+
+  /// Whether nothing else needs the constants that a node is made of.
+  bool ownsOperands(const Node &Old) const {
+    return llvm::all_of(Old.Operands, [&](const Node *X) {
+      return splatValue(*X) || (Uses[X->Id] == 1 && ownsOperands(*X));
+    });
+  }
+
+  /// A join or a reduction, with the steps before it that were too large to store by themselves.
+  Node *foldWhole() {
+    Node New = renewed();
+    std::optional<ConstantWork> Work = constantWork(New);
+    if (!Work)
+      return nullptr;
+    int64_t Elements = 0, SourceBytes = 0;
+    for (const Node *Source : Work->Sources) {
+      Elements += Source->Type.count().constantTerm();
+      SourceBytes += bytesOf(*Source);
     }
-    return constant({*Data, Data});
+    bool Replaces = bytesOf(N) <= SourceBytes && (N.Kind == Op::Reduce || ownsOperands(N));
+    if (Work->MostElements > std::max(Elements, SmallBytes) ||
+        (bytesOf(N) > SmallBytes && !Replaces))
+      return nullptr;
+    return constant(constantValue(New));
   }
 
   Node *foldReduction() {

@@ -229,7 +229,6 @@ private:
   }
 
   Element reduced(const Node &N, const Index &At) {
-    constexpr std::array Combiners{Fn::Add, Fn::Mul, Fn::Max, Fn::Min}; // in the order of Reducer
     const auto &R = N.get<Reduction>();
     const Node &X = *N.Operands[0];
     Shape Sizes;
@@ -240,12 +239,12 @@ private:
         From.insert(From.begin() + Axis, 0);
     }
     Element Total;
-    int64_t Count = size_t(R.How) < Combiners.size() ? product(Sizes).constant().value_or(0) : 0;
+    int64_t Count = R.How <= Reducer::Min ? product(Sizes).constant().value_or(0) : 0;
     for (int64_t K = 0; K < Count; ++K) {
       for (auto [Axis, Position] : llvm::zip_equal(R.Axes, unflatten(K, Sizes)))
         From[Axis] = Position;
       Element Next = at(X, From);
-      Total = Total && Next ? applied(Combiners[size_t(R.How)], {*Total, *Next}, N.dtype()) : Next;
+      Total = Total && Next ? applied(combinerOf(R.How), {*Total, *Next}, N.dtype()) : Next;
       if (!Total)
         break;
     }

@@ -16,4 +16,9 @@ struct KnownElements {
 
 KnownElements knownElements(const Node &N);
 
+/// The operator by which a Sum, Product, Max or Min goes on.
+inline Fn combinerOf(Reducer How) {
+  return std::array{Fn::Add, Fn::Mul, Fn::Max, Fn::Min}[static_cast<size_t>(How)];
+}
+
 } // namespace clinker

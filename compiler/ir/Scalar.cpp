@@ -1,5 +1,7 @@
 #include "compiler/ir/Scalar.h"
 
+#include "runtime/include/clinker/half.h"
+
 #include "llvm/ADT/APFloat.h"
 #include "llvm/ADT/APSInt.h"
 
@@ -21,12 +23,6 @@ static const llvm::fltSemantics &semanticsOf(DType Type) {
   }
 }
 
-static llvm::APFloat rounded(llvm::APFloat Value, DType Type) {
-  bool Inexact = false;
-  Value.convert(semanticsOf(Type), llvm::APFloat::rmNearestTiesToEven, &Inexact);
-  return Value;
-}
-
 Scalar Scalar::fromFloat(DType Type, double Value) {
   if (Type == DType::boolean)
     return {Type, Value != 0};
@@ -39,7 +35,7 @@ Scalar Scalar::fromFloat(DType Type, double Value) {
   if (Type == DType::f32)
     Value = static_cast<float>(Value);
   else if (Type != DType::f64)
-    Value = rounded(llvm::APFloat(Value), Type).convertToDouble();
+    Value = Type == DType::f16 ? float(Half(Value)) : float(BFloat16(Value));
   return {Type, std::bit_cast<uint64_t>(Value)};
 }
 
@@ -68,18 +64,21 @@ Scalar Scalar::load(DType Type, const std::byte *Element) {
   std::memcpy(&Raw, Element, size_of(Type));
   if (!is_float(Type))
     return Scalar(DType::u64, Raw).convertedTo(Type);
-  if (Type == DType::f32) // the dtype of most weights, which APFloat would take seconds to fold
-    return fromFloat(Type, std::bit_cast<float>(static_cast<uint32_t>(Raw)));
-  llvm::APFloat Value(semanticsOf(Type), llvm::APInt(8 * size_of(Type), Raw));
-  return {Type, std::bit_cast<uint64_t>(Value.convertToDouble())};
+  if (is_storage_float(Type)) {
+    auto Short = static_cast<uint16_t>(Raw);
+    return fromFloat(Type, Type == DType::f16 ? float(std::bit_cast<Half>(Short))
+                                              : float(std::bit_cast<BFloat16>(Short)));
+  }
+  return Type == DType::f32 ? fromFloat(Type, std::bit_cast<float>(static_cast<uint32_t>(Raw)))
+                            : Scalar(Type, Raw);
 }
 
 void Scalar::store(std::byte *Element) const {
   uint64_t Raw = Bits;
   if (Type == DType::f32)
     Raw = std::bit_cast<uint32_t>(static_cast<float>(real()));
-  else if (is_float(Type))
-    Raw = rounded(llvm::APFloat(real()), Type).bitcastToAPInt().getZExtValue();
+  else if (is_storage_float(Type))
+    Raw = Type == DType::f16 ? Half(real()).bits : BFloat16(real()).bits;
   std::memcpy(Element, &Raw, size_of(Type));
 }
 

@@ -23,8 +23,8 @@ using format::HostTensor;
 using Attribute = onnx::AttributeProto;
 using Words = std::vector<std::string>;
 
-/// Before 7 broadcasting was an attribute. A later set than this may change what an operator means.
-constexpr int64_t OldestOpset = 7, NewestOpset = 26;
+/// A later set may change what an operator means.
+constexpr int64_t NewestOpset = 26;
 constexpr std::array<llvm::StringLiteral, 7> DTypeAttributes{
     "to",        "dtype", "output_dtype", "output_datatype", "precision", "softmax_precision",
     "stash_type"};
@@ -114,9 +114,9 @@ private:
     }
     if (!Found.empty())
       throw Error(fmt::format("these operators are not supported (opset {}):{}", Opset, Text));
-    if (Opset < OldestOpset || Opset > NewestOpset)
-      throw Error(fmt::format("it has opset {}; export or convert it to one from {} to {}", Opset,
-                              OldestOpset, NewestOpset));
+    if (Opset > NewestOpset)
+      throw Error(fmt::format("it has opset {}; export or convert it to {} or earlier", Opset,
+                              NewestOpset));
     if (G.sparse_initializer_size())
       throw Error("it has sparse weights; save it with dense ones");
   }
