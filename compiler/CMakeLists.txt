@@ -52,7 +52,7 @@ clinker_compiler_library(clinker_onnx onnx clinker_ir clinker_tensor_files
 target_compile_definitions(clinker_onnx PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx)
 clinker_embed(clinker_onnx onnxFiles compiler/onnx/operators "*.clk")
 
-clinker_compiler_library(clinker_frontend frontend clinker_onnx)
+clinker_compiler_library(clinker_frontend frontend clinker_check clinker_onnx)
 clinker_embed(clinker_frontend libraryFiles compiler/stdlib "*.clk")
 
 clinker_compiler_library(clinker_stub stub clinker_support clinker_format)

@@ -62,7 +62,7 @@ public:
     Effects.insert(G.Effects.begin(), G.Effects.end());
   }
 
-  Fused run() {
+  Fused run(bool Merges) {
     for (const auto &N : G.Nodes)
       if (IsSeed[N->Id]) {
         Owner[N->Id] = &Clusters.emplace_back(Cluster{{N.get()}, contentsOf({N.get()}).second});
@@ -70,7 +70,7 @@ public:
           Readers[Read->Id].push_back(N.get());
       }
     for (const auto &N : G.Nodes)
-      if (IsSeed[N->Id])
+      if (IsSeed[N->Id] && Merges)
         grow(N.get());
     delayOverwrites();
     return outlined();
@@ -380,9 +380,9 @@ Graph withDistinctOutputs(const Graph &G) {
 
 } // namespace
 
-Fused fuse(const Graph &G, const TargetInfo &Target) {
+Fused fuse(const Graph &G, const TargetInfo &Target, bool Merges) {
   Graph Prepared = withDistinctOutputs(G);
-  return Fuser(Prepared, Target).run();
+  return Fuser(Prepared, Target).run(Merges);
 }
 
 } // namespace clinker

@@ -22,7 +22,8 @@ struct Fused {
 };
 
 /// `G` has been through `optimize`.
-Fused fuse(const Graph &G, const TargetInfo &Target);
+/// Unless it `Merges`, each seed stays a kernel of its own.
+Fused fuse(const Graph &G, const TargetInfo &Target, bool Merges = true);
 
 /// The input of the output's name and type, such as a variable's old value, or null.
 const Node *replacedBy(const Graph &G, const Output &Out);

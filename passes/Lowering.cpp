@@ -24,6 +24,7 @@ static void describe(const Graph &G, format::Entry &Entry, SizeProgram &Sizes) {
   Entry.dtype_arguments = G.DTypeArguments;
   Entry.state_inputs = G.StateInputs;
   Entry.state_outputs = G.StateOutputs;
+  llvm::append_range(Entry.traces, llvm::map_range(G.Traces, std::mem_fn(&Location::brief)));
   for (const Node *Input : G.Inputs)
     Entry.inputs.push_back(
         parameterOf(Input->Name, Input->Type, Input->get<ParameterKind>(), Sizes));
@@ -39,18 +40,22 @@ static void describe(const Graph &G, format::Entry &Entry, SizeProgram &Sizes) {
 
 static llvm::Expected<std::vector<PlanReport>>
 lowerGraph(Graph &G, format::Entry &Entry, SizeProgram &Sizes,
-           llvm::MutableArrayRef<KernelLibrary> Libraries, ConstantPool &Pool) {
-  optimize(G);
+           llvm::MutableArrayRef<KernelLibrary> Libraries, ConstantPool &Pool,
+           LoweringOptions Options) {
+  (Options.Optimizes ? optimize : legalize)(G);
   describe(G, Entry, Sizes);
   std::vector<PlanReport> Reports;
   for (KernelLibrary &Library : Libraries) {
+    auto F = std::make_shared<Fused>(fuse(G, Library.Helpers.Target, Options.Optimizes));
     CLINKER_TRY(Reports.emplace_back(),
-                buildPlan(fuse(G, Library.Helpers.Target), {Entry, Sizes, Library, Pool}));
+                buildPlan(*F, {Entry, Sizes, Library, Pool, Options.ForProfile}));
+    Reports.back().Fused = {F, &F->G};
   }
   return Reports;
 }
 
-llvm::Expected<Lowered> lowerProgram(Program P, llvm::ArrayRef<format::Target> Targets) {
+llvm::Expected<Lowered> lowerProgram(Program P, llvm::ArrayRef<format::Target> Targets,
+                                     LoweringOptions Options) {
   Lowered Result{{.name = P.Name}, {}};
   std::vector<KernelLibrary> Libraries;
   for (format::Target Id : Targets)
@@ -59,15 +64,16 @@ llvm::Expected<Lowered> lowerProgram(Program P, llvm::ArrayRef<format::Target> T
   for (Graph &G : P.Graphs) {
     format::Entry &Entry = Result.Module.entries.emplace_back();
     SizeProgram Sizes(Entry);
-    CLINKER_TRY(Result.Reports.emplace_back(), lowerGraph(G, Entry, Sizes, Libraries, Pool));
+    CLINKER_TRY(Result.Reports.emplace_back(),
+                lowerGraph(G, Entry, Sizes, Libraries, Pool, Options));
   }
   if (P.State) {
     format::State &State = Result.Module.state.emplace(format::State{P.State->Sizes});
     SizeProgram Sizes(State.initializer);
     for (const auto &[Name, Type] : P.State->Variables)
       State.variables.push_back(parameterOf(Name, Type, ParameterKind::tensor, Sizes));
-    CLINKER_CHECK(
-        lowerGraph(P.State->Initializer, State.initializer, Sizes, Libraries, Pool).takeError());
+    CLINKER_CHECK(lowerGraph(P.State->Initializer, State.initializer, Sizes, Libraries, Pool, {})
+                      .takeError());
   }
   for (KernelLibrary &Library : Libraries)
     Result.Module.code.push_back({Library.Helpers.Target.Id, HelperLibrary::prelude(),

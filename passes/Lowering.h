@@ -9,19 +9,24 @@ namespace clinker {
 struct KernelReport {
   std::string Name;
   std::string Schedule;                   ///< its kind and plan, in a few words
-  std::vector<Location> Lines;            ///< the source lines that it computes
+  std::vector<Location> Lines;            ///< the source lines that it computes, in order
   std::vector<std::string> Reads, Writes; ///< "x: f32[N, 4096]"
   double Bytes = 0, Flops = 0;
   unsigned Launches = 0;
   unsigned Variants = 0; ///< launch sequences that guards on run-time sizes choose among
   std::vector<std::string> Boundaries; ///< why it is not fused with its neighbours
+  const Node *Of = nullptr;            ///< in PlanReport::Fused
 };
+
+/// "file:line"
+std::string briefLine(Location Loc);
 
 struct PlanReport {
   std::vector<KernelReport> Kernels;
   unsigned Launches = 0;
   double ScratchBytes = 0;
   std::vector<std::pair<std::string, int64_t>> AssumedSizes; ///< the estimate of each symbol
+  std::shared_ptr<const Graph> Fused;
 };
 
 struct Lowered {
@@ -30,7 +35,14 @@ struct Lowered {
   std::vector<std::vector<PlanReport>> Reports;
 };
 
+struct LoweringOptions {
+  /// Otherwise nothing is folded, simplified or contracted, and no kernels are merged.
+  bool Optimizes = true;
+  bool ForProfile = false; ///< fills in format::Plan::work
+};
+
 /// `P` is as the front end gives it. The module has an entry for each of its graphs.
-llvm::Expected<Lowered> lowerProgram(Program P, llvm::ArrayRef<format::Target> Targets);
+llvm::Expected<Lowered> lowerProgram(Program P, llvm::ArrayRef<format::Target> Targets,
+                                     LoweringOptions Options = {});
 
 } // namespace clinker

@@ -37,4 +37,9 @@ void optimize(Graph &G) {
     P->Run(G);
 }
 
+void legalize(Graph &G) {
+  for (const Pass *P : {&DTypes, &Dce, &Views, &Dce})
+    P->Run(G);
+}
+
 } // namespace clinker

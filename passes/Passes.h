@@ -32,5 +32,7 @@ llvm::ArrayRef<const Pass *> pipeline();
 /// Takes a graph from the front end to the form that fusion expects: no Reshape, no dead node, and
 /// no arithmetic in f16 or bf16.
 void optimize(Graph &G);
+/// Likewise, but computes all that the source does, in the way that it says.
+void legalize(Graph &G);
 
 } // namespace clinker

@@ -102,6 +102,8 @@ private:
     Own.Stages = planGroup(Own.Nests, Target);
     Report.Kernels.push_back(reportOf(Own));
     Report.Kernels.back().Boundaries = F.Boundaries[Kernels.size() - 1];
+    if (C.ForProfile)
+      Plan.work.push_back(profiledWork(Own, Report.Kernels.back(), C.Sizes));
   }
 
   /// The intermediate values that only one chain of the launch touches.
@@ -161,6 +163,10 @@ private:
         if (std::string &Name = Report.Kernels[Each.Kernel - Kernels.data()].Name;
             Name.empty() && isExpected(S))
           Name = C.Library.Kernels[L.kernel].name;
+    if (C.ForProfile)
+      for (const std::vector<Step> &Chain : Shared.Chains)
+        for (const Step &Each : Chain)
+          Plan.work[Each.Kernel - Kernels.data()].launches.push_back(Plan.launches.size());
     Plan.launches.push_back(std::move(L));
     return llvm::Error::success();
   }

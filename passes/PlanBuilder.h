@@ -32,6 +32,7 @@ struct PlanContext {
   SizeProgram &Sizes;
   KernelLibrary &Library;
   ConstantPool &Pool;
+  bool ForProfile;
 };
 
 /// Appends the plan to the entry.

@@ -16,7 +16,7 @@ static std::string describe(const Node *N) {
 
 KernelReport reportOf(const PlannedKernel &K) {
   Work Done = workOf(K.Nests);
-  KernelReport R{.Bytes = Done.Bytes, .Flops = Done.Flops};
+  KernelReport R{.Bytes = Done.Bytes, .Flops = Done.Flops, .Of = K.Of};
   std::vector<std::string> Descriptions;
   for (auto [I, S] : llvm::enumerate(K.Stages)) {
     R.Variants += I == 0 || S.When != K.Stages[I - 1].When;
@@ -26,14 +26,24 @@ KernelReport reportOf(const PlannedKernel &K) {
   R.Launches = Descriptions.size();
   R.Schedule = Descriptions.empty() ? "nothing to do" : llvm::join(Descriptions, "; then ");
   for (const auto &N : K.Of->Body->Nodes)
-    if (N->Loc && N->Kind != Op::Splat && llvm::none_of(R.Lines, [&](Location Seen) {
-          return Seen.File == N->Loc.File && Seen.Line == N->Loc.Line;
-        }))
+    if (N->Loc && N->Kind != Op::Splat)
       R.Lines.push_back(N->Loc);
+  auto LineOf = [](const Location &Loc) { return std::tie(Loc.File->Path, Loc.Line); };
+  std::ranges::sort(R.Lines, {}, LineOf);
+  R.Lines.erase(std::ranges::unique(R.Lines, {}, LineOf).begin(), R.Lines.end());
   llvm::append_range(R.Reads, llvm::map_range(K.Of->Operands, describe));
   for (const Output &Out : K.Of->Body->Outputs)
     R.Writes.push_back(describe(Out.Value));
   return R;
 }
+
+format::Work profiledWork(const PlannedKernel &K, const KernelReport &R, SizeProgram &Sizes) {
+  WorkIn<Expr> Done = exactWorkOf(K.Nests);
+  format::Work Profiled{Sizes.of(Done.Bytes), Sizes.of(Done.Flops)};
+  llvm::append_range(Profiled.lines, llvm::map_range(R.Lines, briefLine));
+  return Profiled;
+}
+
+std::string briefLine(Location Loc) { return llvm::StringRef(Loc.brief()).rsplit(':').first.str(); }
 
 } // namespace clinker

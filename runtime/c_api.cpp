@@ -118,6 +118,17 @@ clinker_status clinker_device_finish(clinker_device *device) {
   return guard([&] { required(device, "device").finish(); });
 }
 
+clinker_status clinker_device_on_trace(clinker_device *device,
+                                       void (*callback)(void *, const char *, const char *,
+                                                        const clinker_tensor *),
+                                       void *context) {
+  const auto relay = [=](const Trace &trace) {
+    const clinker_tensor value{trace.value};
+    callback(context, trace.name.c_str(), trace.place.c_str(), &value);
+  };
+  return guard([&] { required(device, "device").on_trace(callback ? relay : TraceCallback()); });
+}
+
 clinker_status clinker_device_trim(clinker_device *device) {
   return guard([&] { required(device, "device").trim(); });
 }

@@ -17,6 +17,17 @@ AnyTensor DeviceState::allocate(DType dtype, const Shape &shape) {
   return TensorAccess::make(storage, dtype, shape);
 }
 
+void DeviceState::set_trace_callback(TraceCallback callback) {
+  auto other = callback ? std::make_shared<const TraceCallback>(std::move(callback)) : nullptr;
+  const std::lock_guard lock(mutex_);
+  trace_callback_.swap(other);
+}
+
+std::shared_ptr<const TraceCallback> DeviceState::trace_callback() {
+  const std::lock_guard lock(mutex_);
+  return trace_callback_;
+}
+
 std::shared_ptr<LoadedModule> DeviceState::load(const format::Bytes &module) {
   const std::lock_guard lock(mutex_);
   std::erase_if(modules_, [](const auto &item) { return item.second.expired(); });
@@ -107,6 +118,10 @@ Event Device::record() const {
 void Device::finish() const {
   state_->queue.finish();
   state_->faults.report(state_->queue);
+}
+
+void Device::on_trace(TraceCallback callback) const {
+  state_->set_trace_callback(std::move(callback));
 }
 
 std::uint64_t Device::pooled_bytes() const { return state_->pool.bytes(); }

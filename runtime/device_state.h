@@ -18,6 +18,9 @@ public:
   AnyTensor allocate(DType dtype, const Shape &shape);
   /// The module of these bytes, shared with the device's other models of them.
   std::shared_ptr<LoadedModule> load(const format::Bytes &module);
+  void set_trace_callback(TraceCallback callback);
+  /// Null if there is none.
+  std::shared_ptr<const TraceCallback> trace_callback();
 
   const Hardware hardware;
   const std::optional<format::Target> forced_target;
@@ -28,6 +31,7 @@ public:
 
 private:
   std::mutex mutex_;
+  std::shared_ptr<const TraceCallback> trace_callback_;
   std::map<std::pair<const std::byte *, std::size_t>, std::weak_ptr<LoadedModule>> modules_;
 };
 

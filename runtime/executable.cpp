@@ -25,15 +25,11 @@ public:
             Profile *profile) {
     if (entry >= loaded_->module.entries.size())
       reject("the model has no entry point {}", entry);
-    const std::lock_guard lock(mutex_);
-    try {
-      enqueue({entry, loaded_->module.entries[entry], inputs}, outputs, profile);
-    } catch (const Error &error) {
-      buffers_.end();
-      if (error.kind() == ErrorKind::fault)
-        throw;
-      throw Error(error.kind(), loaded_->module.entries[entry].graph + ": " + error.what());
-    }
+    const Call call{entry, loaded_->module.entries[entry], inputs};
+    if (call.entry.traces.empty())
+      take_turn(call, outputs, profile);
+    else
+      trace(call, outputs, profile);
   }
 
   void reset(std::uint64_t seed) {
@@ -78,6 +74,30 @@ private:
     std::span<const Input> inputs;
     const SizedPlan *sized = nullptr;
   };
+
+  void take_turn(const Call &call, std::span<AnyTensor *const> outputs, Profile *profile) {
+    const std::lock_guard lock(mutex_);
+    try {
+      enqueue(call, outputs, profile);
+    } catch (const Error &error) {
+      buffers_.end();
+      if (error.kind() == ErrorKind::fault)
+        throw;
+      throw Error(error.kind(), call.entry.graph + ": " + error.what());
+    }
+  }
+
+  /// The callback runs after the turn, so that it may use the model.
+  void trace(const Call &call, std::span<AnyTensor *const> results, Profile *profile) {
+    std::vector<AnyTensor> values(call.entry.traces.size());
+    std::vector<AnyTensor *> outputs(results.begin(), results.end());
+    for (AnyTensor &value : values)
+      outputs.push_back(&value);
+    take_turn(call, outputs, profile);
+    if (const auto callback = device_->trace_callback())
+      for (std::size_t i = 0; i < values.size(); ++i)
+        (*callback)({call.entry.outputs[results.size() + i].name, call.entry.traces[i], values[i]});
+  }
 
   void add_entry(const format::Entry &entry) {
     planners_.emplace_back(*device_, *loaded_, entry);
@@ -181,11 +201,13 @@ private:
     device_->faults.report(device_->queue);
     Profile profile{std::string(format::target_names[static_cast<std::size_t>(sized.target)]), {}};
     for (std::size_t i = 0; i < events.size(); ++i) {
-      cl_ulong nanoseconds = 0;
-      if (device_->queue.is_profiling())
-        nanoseconds = events[i].getProfilingInfo<CL_PROFILING_COMMAND_END>() -
-                      events[i].getProfilingInfo<CL_PROFILING_COMMAND_START>();
-      profile.launches.push_back({*sized.steps[i].name, static_cast<double>(nanoseconds) / 1e3});
+      const bool is_timed = device_->queue.is_profiling();
+      const cl_ulong start =
+          is_timed ? events[i].getProfilingInfo<CL_PROFILING_COMMAND_START>() : 0;
+      const cl_ulong end = is_timed ? events[i].getProfilingInfo<CL_PROFILING_COMMAND_END>() : 0;
+      profile.launches.push_back(
+          {*sized.steps[i].name, static_cast<double>(end - start) / 1e3, start,
+           static_cast<std::size_t>(sized.steps[i].launch - sized.plan->launches.data())});
     }
     return profile;
   }

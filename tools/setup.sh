@@ -10,7 +10,9 @@ build_packages=(
   libcli11-dev libfmt-dev libminizip-dev libstb-dev libxxhash-dev nlohmann-json3-dev zlib1g-dev
   libonnx-dev libprotobuf-dev ocl-icd-opencl-dev opencl-clhpp-headers pocl-opencl-icd
 )
-test_packages=(dataset-fashion-mnist libopenmpi-dev llvm-19-tools oclgrind openmpi-bin python3-venv)
+test_packages=(
+  dataset-fashion-mnist graphviz libclblast-dev libopenmpi-dev llvm-19-tools oclgrind openmpi-bin python3-venv
+)
 
 cmake_options=(
   -G Ninja

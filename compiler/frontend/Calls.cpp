@@ -64,6 +64,8 @@ Evaluator::Result Evaluator::callFunction(const Function &Callee, CallArguments 
   Scope Inner{Callee.Home};
   CLINKER_CHECK(bindArguments(Callee, std::move(Given), Inner));
   C.Loc = From;
+  if (Callee.Extern)
+    return callExtern(*Callee.Extern, Inner);
   CLINKER_CHECK(matchParameters(Callee, Inner));
   C.Calls.push_back({Callee.Name, From, Callee.Home->IsLibrary});
   auto Leave = llvm::make_scope_exit([&] {

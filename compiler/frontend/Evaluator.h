@@ -69,7 +69,7 @@ public:
 
   /// Fills the graph in, for its DTypeArguments. A statement that fails goes to the report, and
   /// those that do not depend on it are still tried.
-  void buildEntry(const Function &Entry, const FixedSizes &Fixed);
+  void buildEntry(const Function &Entry, const FixedSizes &Fixed, bool Traces);
   /// Declares the variables, in the graph that gives them their first values.
   void buildInitializer(llvm::ArrayRef<VariableSyntax> Variables, const FixedSizes &Fixed);
   /// Evaluates each of a file's constants, so that one that no graph uses is checked too.
@@ -127,6 +127,13 @@ private:
   llvm::Error bindArguments(const Function &Callee, CallArguments Given, Scope &Inner);
   llvm::Error bindByName(const Function &Callee, llvm::StringRef Name, Value V, Scope &Inner);
 
+  // Externs.cpp
+  Result callExtern(const ExternDeclaration &Callee, const Scope &Arguments);
+
+  // Traces.cpp
+  void noteForTrace(const Value &V, llvm::StringRef Name, const Scope &S);
+  void declareTraces();
+
   // Signatures.cpp
   llvm::Error declareInputs(const Function &Entry, const FixedSizes &Fixed, Scope &S);
   llvm::Error declareOutputs(const Function &Entry, Scope &S);
@@ -141,6 +148,8 @@ private:
   Report &Errors;
   /// Holds nothing for a constant whose evaluation has begun and not ended.
   std::map<const Binding *, std::optional<Value>> Constants;
+  /// Each tensor that has been assigned to a name, if the graph is to give those.
+  std::optional<std::vector<std::pair<Output, Location>>> Named;
   unsigned Depth = 0;
   uint64_t Steps = 0;
 };

@@ -84,6 +84,7 @@ llvm::Error keepNamed(std::vector<const Function *> &Graphs, llvm::StringRef Nam
 struct Workshop {
   Definitions Defined;
   Loader &Files;
+  bool Traces;
   ModelState State = {};
 };
 
@@ -95,7 +96,7 @@ llvm::Expected<std::vector<Graph>> buildGraphs(llvm::ArrayRef<const Function *> 
     size_t EarlierErrors = Errors.size();
     for (DTypeArguments &Choice : Choices) {
       Graph &G = Built.emplace_back(Graph{Entry->Name.str(), Entry->Loc, std::move(Choice)});
-      Evaluator(G, W.Files, W.State, Errors).buildEntry(*Entry, W.Defined.Sizes);
+      Evaluator(G, W.Files, W.State, Errors).buildEntry(*Entry, W.Defined.Sizes, W.Traces);
       if (Errors.size() > EarlierErrors)
         break;
     }
@@ -115,7 +116,7 @@ llvm::Expected<FrontendResult> buildWith(Loader &Files, const std::string &Path,
     return errorAt({},
                    Path + " has no graph; declare one as in: graph f(x: f32[N]) -> (y) { y = x }");
   std::vector<VariableSyntax> Variables = variablesOf(*Root);
-  Workshop W{{}, Files};
+  Workshop W{{}, Files, Options.Traces};
   for (const auto &[Name, Text] : Options.Definitions)
     CLINKER_CHECK(define(W.Defined, Graphs, Variables, Name, Text));
   std::vector<const Function *> Wanted = Graphs;

@@ -17,6 +17,8 @@ struct FrontendOptions {
   OnnxOptions Onnx;
   /// The value, if it is known already, of an ONNX input that turns out to decide a shape.
   std::function<std::optional<format::HostTensor>(const std::string &Name)> FindInput;
+  /// Whether each tensor that the user's code names is an output too; see Graph::Traces.
+  bool Traces = false;
 };
 
 struct FrontendResult {

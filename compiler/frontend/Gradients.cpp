@@ -151,7 +151,7 @@ private:
     if (Found == library().Names.end())
       return C.fail("grad cannot pass through this {}; give it a rule with with_gradient, or "
                     "leave it out with stop_gradient",
-                    {Name});
+                    {N->Kind == Op::Extern ? "extern function" : Name});
     Rule.Rule = Found->second.Meaning.as<const Function *>();
     return applyRule(Rule, N, Gradient);
   }

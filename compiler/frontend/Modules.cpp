@@ -116,10 +116,7 @@ llvm::Expected<std::string> Loader::translate(const std::string &Path, Location 
 }
 
 llvm::Expected<const Module *> Loader::module(const std::string &Path, Location From) {
-  llvm::SmallString<128> RealPath;
-  if (llvm::sys::fs::real_path(Path, RealPath))
-    RealPath = Path; // reading it gives the reason, or it is a pipe
-  auto [Entry, IsNew] = Modules.try_emplace(RealPath.str().str());
+  auto [Entry, IsNew] = Modules.try_emplace(realPath(Path));
   Module &Loaded = Entry->second;
   if (llvm::is_contained(Importing, &Loaded))
     return errorAt(From, fillIn("'{}' imports itself through this line; move what the files share "
@@ -139,9 +136,18 @@ llvm::Expected<const Module *> Loader::module(const std::string &Path, Location 
   return &Loaded;
 }
 
+std::string Loader::realPath(const std::string &Path) {
+  llvm::SmallString<128> Real;
+  // Where there is none, reading the file gives the reason, or it is a pipe.
+  return llvm::sys::fs::real_path(Path, Real) ? Path : Real.str().str();
+}
+
 llvm::Error Loader::addImport(Module &Importer, const Import &Line) {
   CLINKER_TRY(std::string Path, locate(Line.Path, Line.Loc));
-  CLINKER_TRY(const Module *Imported, module(Path, Line.Loc));
+  llvm::StringRef Extension = llvm::sys::path::extension(Path);
+  if (Line.IsExtern ? Extension == ".clk" || Extension == ".onnx" : Extension == ".cl")
+    return errorAt(Line.Loc, "'extern' reads OpenCL C, and 'import' reads .clk and .onnx files");
+  CLINKER_TRY(const Module *Imported, Line.IsExtern ? externModule(Path) : module(Path, Line.Loc));
   if (!Line.Alias.empty())
     return declare(Importer, Line.Alias, {Line.Loc, &Importer, Imported});
   Importer.Opened.insert(Imported);

@@ -57,11 +57,13 @@ public:
 private:
   /// The text of an ONNX model, whose weights are kept for its `load`s.
   llvm::Expected<std::string> translate(const std::string &Path, Location From);
+  static std::string realPath(const std::string &Path);
+  llvm::Expected<const Module *> externModule(const std::string &Path);
   llvm::Error addImport(Module &Importer, const Import &Line);
 
   std::vector<std::string> Folders;
   OnnxOptions Onnx;
-  std::map<std::string, Module> Modules; ///< by real path
+  std::map<std::string, Module> Modules, ExternModules; ///< by real path
   std::vector<const Module *> Importing;
   std::map<std::pair<std::string, std::string>, Node> Tensors; ///< by path and name
 };

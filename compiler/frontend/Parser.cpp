@@ -44,22 +44,21 @@ private:
   void declaration(FileSyntax &File) {
     if (at("fn") || at("graph"))
       return File.Functions.push_back(function());
-    if (accept("import"))
+    if (at("import") || at("extern"))
       File.Imports.push_back(importedFile());
     else if (at("const") || at("var"))
       File.Constants.push_back(constant());
-    else if (at("extern"))
-      fail(peek().Loc, fillIn("'{}' is not supported yet", {peek().Text}));
     else
-      expected("'graph', 'fn', 'const', 'var' or 'import'");
+      expected("'graph', 'fn', 'const', 'var', 'import' or 'extern'");
     endStatement();
   }
 
   Import importedFile() {
+    bool IsExtern = take().Text == "extern";
     if (!peek().Content.is<std::string>())
       expected("a file's name in quotes");
     const Token &Path = take();
-    return {Path.Content.str(), Path.Loc, accept("as") ? word("a name").Text : ""};
+    return {Path.Content.str(), Path.Loc, accept("as") ? word("a name").Text : "", IsExtern};
   }
 
   Binding constant() {
@@ -191,7 +190,7 @@ private:
     if ((at("break") || at("continue")) && (peek(1).K == Token::Newline || peek(1).Text == "}"))
       fail(peek().Loc,
            fillIn("there is no '{}'; use 'if', or 'return' from a function", {peek().Text}));
-    if (peek(1).K != Token::Word)
+    if (peek(1).K != Token::Word && !peek(1).Content.is<std::string>())
       return;
     if (at("loop"))
       fail(peek().Loc, "'loop' is not supported yet; 'for' repeats a fixed number of times");
@@ -199,7 +198,7 @@ private:
       fail(peek().Loc, "write 'else if'");
     else if (at("while"))
       fail(peek().Loc, "there is no 'while' statement; 'for' repeats a fixed number of times");
-    else if (at("const") || at("var") || at("fn") || at("graph") || at("import"))
+    else if (at("const") || at("var") || at("fn") || at("graph") || at("import") || at("extern"))
       fail(peek().Loc, fillIn("'{}' belongs at the top level of the file", {peek().Text}));
   }
 

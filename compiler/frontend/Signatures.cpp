@@ -170,12 +170,15 @@ llvm::Error Evaluator::declareOutputs(const Function &Entry, Scope &S) {
   return llvm::Error::success();
 }
 
-void Evaluator::buildEntry(const Function &Entry, const FixedSizes &Fixed) {
+void Evaluator::buildEntry(const Function &Entry, const FixedSizes &Fixed, bool Traces) {
   Scope S{Entry.Home};
+  if (Traces)
+    Named.emplace();
   if (llvm::Error Failure = declareInputs(Entry, Fixed, S))
     return Errors.add(std::move(Failure));
   executeAndRecover(Entry.Body, S);
   Errors.add(declareOutputs(Entry, S));
+  declareTraces();
   C.State.finish();
 }
 

@@ -93,6 +93,8 @@ llvm::Error Evaluator::assign(const Term &Target, const Value &V, Scope &S, bool
     if (!MayHide)
       CLINKER_CHECK(refuseRebinding(Target, V, S));
     label(V, Target.Text, S);
+    if (!MayHide)
+      noteForTrace(V, Target.Text, S);
     S.Names[Target.Text] = V;
     return C.checkLimits(V);
   }

@@ -91,7 +91,9 @@ struct DTypeParameter {
   llvm::SmallVector<DType, 4> Choices = {};
 };
 
-/// A `fn` or a `graph`.
+struct ExternDeclaration;
+
+/// A `fn`, a `graph`, or a function of an `extern` file.
 struct Function {
   llvm::StringRef Name;
   Location Loc;
@@ -100,12 +102,14 @@ struct Function {
   std::vector<Binding> Parameters = {}, Results = {};
   std::vector<Statement> Body = {};
   const Module *Home = nullptr;
+  std::shared_ptr<const ExternDeclaration> Extern = {};
 };
 
 struct Import {
   std::string Path;
   Location Loc;
   llvm::StringRef Alias = {};
+  bool IsExtern = false;
 };
 
 struct FileSyntax {

@@ -264,8 +264,13 @@ std::optional<Contraction> matchContraction(const Nest &N) {
   auto OnBoth = [&](const Term *T) {
     return T->usesAny(C.Rows.Axes) && T->usesAny(C.Columns.Axes);
   };
-  for (const Term *T :
-       outermost(Body, [&](const Term *T) { return !OnBoth(T) || !T->isFunction(); })) {
+  /// A dearer function of the user's gains little from tiles. Each that has a loop is dearer, and
+  /// may never end on the zeros that pad a tile.
+  constexpr unsigned DearestCall = 24;
+  auto Combines = [&](const Term *T) {
+    return OnBoth(T) && T->isFunction() && (!T->Callee || T->Callee->Cost <= DearestCall);
+  };
+  for (const Term *T : outermost(Body, std::not_fn(Combines))) {
     if (OnBoth(T))
       return std::nullopt;
     if (T->usesAny(C.Columns.Axes))

@@ -64,14 +64,28 @@ double productOperations(const TargetInfo &Target) {
   return Target.Id == format::Target::nvidia ? 0.125 : 1;
 }
 
-static double bytesOf(const Buffer *B) { return estimated(B->Count) * double(size_of(B->Type)); }
-
-double bytesOf(const Term *Access) {
-  auto Bytes = static_cast<double>(size_of(Access->Type));
-  for (const Atom *Variable : Access->Free)
-    Bytes *= estimated(Variable->A);
-  return std::min(Bytes, bytesOf(Access->From));
+/// A size as it is, or as the cost model's double.
+template <typename Number> static Number as(Expr Size) {
+  if constexpr (std::is_same_v<Number, Expr>)
+    return Size;
+  else
+    return estimated(Size);
 }
+
+/// How many different values the term has.
+template <typename Number> static Number pointsOf(const Term *T) {
+  auto Points = as<Number>(product(extentsOf(T->Over)));
+  for (const Atom *Variable : T->Free)
+    Points = Points * as<Number>(Variable->A);
+  return Points;
+}
+
+template <typename Number> static Number bytesWithin(const Buffer *B, Number Elements) {
+  using std::min;
+  return min(Elements, as<Number>(B->Count)) * static_cast<int>(size_of(B->Type));
+}
+
+double bytesOf(const Term *Access) { return bytesWithin(Access->From, pointsOf<double>(Access)); }
 
 double scatteredBytes(llvm::ArrayRef<const Term *> Accesses, Expr Axis) {
 
@@ -90,14 +104,6 @@ double scatteredBytes(llvm::ArrayRef<const Term *> Accesses, Expr Axis) {
   return Sum;
 }
 
-/// How many different values the term has.
-static double pointsOf(const Term *T) {
-  double Points = estimated(product(extentsOf(T->Over)));
-  for (const Atom *Variable : T->Free)
-    Points *= estimated(Variable->A);
-  return Points;
-}
-
 static double operationsOf(const Nest &N, const TargetInfo &Target) {
   if (std::optional<Contraction> C = matchContraction(N))
     return operationsOf(*C, Target);
@@ -112,21 +118,27 @@ static double operationsOf(const Nest &N, const TargetInfo &Target) {
   return Sum;
 }
 
-Work workOf(const Group &G) {
-  Work Result;
-  llvm::MapVector<const Buffer *, double> Touched;
+template <typename Number> static WorkIn<Number> workIn(const Group &G) {
+  WorkIn<Number> Result;
+  llvm::MapVector<const Buffer *, Number> Touched;
   for (const Nest *N : G.nests()) {
-    for (const Term *Access : accessesOf(N->Stores))
-      Touched[Access->From] += bytesOf(Access);
+    for (const Term *Access : accessesOf(N->Stores)) {
+      Number &Elements = Touched.insert({Access->From, 0}).first->second;
+      Elements = Elements + pointsOf<Number>(Access);
+    }
     forEachTerm(valuesOf(N->Stores), [&](const Term *T) {
-      bool Arithmetic = (T->isFunction() && !T->is(Fn::Cast)) || T->isReduction();
-      Result.Flops += pointsOf(T) * (T->is(Fn::Fma) ? 2 : Arithmetic);
+      if ((T->isFunction() && !T->is(Fn::Cast)) || T->isReduction())
+        Result.Flops = Result.Flops + pointsOf<Number>(T) * (T->is(Fn::Fma) ? 2 : 1);
     });
   }
-  for (auto [Of, Bytes] : Touched)
-    Result.Bytes += Of->Where == Space::Global ? std::min(Bytes, bytesOf(Of)) : 0;
+  for (auto [Of, Elements] : Touched)
+    if (Of->Where == Space::Global)
+      Result.Bytes = Result.Bytes + bytesWithin(Of, Elements);
   return Result;
 }
+
+Work workOf(const Group &G) { return workIn<double>(G); }
+WorkIn<Expr> exactWorkOf(const Group &G) { return workIn<Expr>(G); }
 
 /// The extra traffic of accesses that cut across whichever axis the work-items walk.
 static double wastedBytes(const Nest &N) {

@@ -26,11 +26,14 @@ double bytesOf(const Term *Access);
 /// The bytes of the accesses that do not move by 0 or 1 along the axis.
 double scatteredBytes(llvm::ArrayRef<const Term *> Accesses, Expr Axis);
 
-struct Work {
-  double Bytes = 0; ///< to and from memory, if nothing is read twice
-  double Flops = 0;
+template <typename Number> struct WorkIn {
+  Number Bytes = 0; ///< to and from memory, if nothing is read twice
+  Number Flops = 0;
 };
+using Work = WorkIn<double>;
 Work workOf(const Group &G);
+/// The same at any sizes.
+WorkIn<Expr> exactWorkOf(const Group &G);
 /// In microseconds.
 double timeOf(const Group &G, const TargetInfo &Target);
 

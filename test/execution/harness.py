@@ -19,6 +19,8 @@ compiled into the module. These notes may follow a line, or be set for the case:
     ulp     the error allowed, in units of the last place of the dtype computed in. By default, rounding's alone
     near    likewise, but in units of the whole output's typical size, for results that may cancel
     atol    a further absolute error
+
+`header` goes before the graph, and `names` gives Python its versions of what that declares.
 """
 
 import re
@@ -58,6 +60,8 @@ class Case:
     data: dict
     error: str | None  # what the runner must say, in a case that it must refuse
     constants: str
+    header: str
+    names: dict
 
     @property
     def symbols(self):
@@ -71,7 +75,7 @@ class Case:
         ]
         loads = [f'  {name} = load("{{weights}}", "{name}")' for name, _, _ in PARAMETER.findall(self.constants)]
         body = loads + body
-        return "\n".join([f"graph main({self.inputs}) -> ({', '.join(names)}) {{", *body, "}\n"])
+        return self.header + "\n".join([f"graph main({self.inputs}) -> ({', '.join(names)}) {{", *body, "}\n"])
 
 
 @dataclass(frozen=True)
@@ -90,10 +94,12 @@ def parse_line(text, defaults):
     return Line(clinker.strip(), (python or clinker).strip(), defaults | dict(n.split("=") for n in notes.split()))
 
 
-def case(name, inputs, lines, *, runtime=(), fixed=(), ulp=0, near=0, error=None, constants="", **data):
+def case(
+    name, inputs, lines, *, runtime=(), fixed=(), ulp=0, near=0, error=None, constants="", header="", names=None, **data
+):
     texts = lines.splitlines() if isinstance(lines, str) else lines
     lines = [parse_line(text, {"ulp": ulp, "near": near}) for text in texts if text.strip()]
-    parsed = Case(inputs, lines, data, error, constants)
+    parsed = Case(inputs, lines, data, error, constants, header, names or {})
 
     def named(sizes):
         return dict(zip(parsed.symbols, np.atleast_1d(sizes).tolist(), strict=True))
@@ -122,7 +128,7 @@ def expected_outputs(case, inputs, sizes):
     """Yields each output's name, line, dtype and exact value."""
     floats = [dtype for dtype, _, _ in inputs.values() if dtype in FLOATS]
     wide = np.longdouble if "f64" in floats else np.float64
-    scope = oracle.names() | sizes
+    scope = oracle.names() | case.names | sizes
     for name, (dtype, value, _) in inputs.items():
         scope[name] = value.astype(wide) if dtype in FLOATS else value
     for number, line in enumerate(case.lines):

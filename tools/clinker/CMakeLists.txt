@@ -1,6 +1,6 @@
 find_package(CLI11 REQUIRED)
 
-add_executable(clinker Compile.cpp Explain.cpp Main.cpp Runner.cpp)
+add_executable(clinker Compare.cpp Compile.cpp Drawing.cpp Explain.cpp Main.cpp Runner.cpp Trace.cpp)
 target_compile_definitions(clinker PRIVATE CLINKER_VERSION="${PROJECT_VERSION}")
 target_link_libraries(clinker PRIVATE clinker_check clinker_frontend clinker_passes clinker_stub
                                       CLI11::CLI11)

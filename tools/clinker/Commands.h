@@ -1,7 +1,10 @@
 // What the command line asks for, and the commands that carry it out.
 #pragma once
 
+#include "compiler/frontend/Frontend.h"
 #include "passes/Lowering.h"
+
+#include "llvm/Support/FileUtilities.h"
 
 namespace clinker {
 
@@ -25,13 +28,32 @@ struct Request {
   std::string Device;
   std::vector<std::string> Inputs;
   std::string StateFile, Seed, Steps;
+  std::string ChromeTrace;
+  bool Check = false;
+  std::optional<double> Tolerance;
+
+  // compile, run and bench
+  std::optional<std::vector<std::string>> Traced; ///< no names means all
   bool Profile = false;
+
+  // explain
+  bool Dot = false, GraphML = false;
 };
 
 struct CompiledModel : Lowered {
   std::vector<std::string> FilesRead;
 };
 
+/// A failure that clinker-run has reported itself.
+class RunnerFailed : public llvm::ErrorInfo<RunnerFailed> {
+public:
+  void log(llvm::raw_ostream &OS) const override { OS << "clinker-run failed"; }
+  std::error_code convertToErrorCode() const override { return llvm::inconvertibleErrorCode(); }
+  static char ID;
+};
+
+llvm::Expected<FrontendResult> readModel(const Request &R, bool Traces);
+llvm::Expected<Lowered> lowerAndCheck(Program P, const Request &R, LoweringOptions Options);
 /// Takes the model from its source to a module whose code Clang has checked.
 llvm::Expected<CompiledModel> compileModel(const Request &R);
 
@@ -39,7 +61,13 @@ llvm::Error compile(const Request &R);
 /// `clinker import`
 llvm::Error importModel(const Request &R);
 llvm::Error explain(Request R);
-/// Has clinker-run carry out `run`, `bench` or `devices`, and gives its exit status.
-llvm::Expected<int> startRunner(llvm::StringRef Command, const Request &R);
+/// Has clinker-run carry out `run`, `bench` or `devices`.
+llvm::Error startRunner(llvm::StringRef Command, const Request &R);
+llvm::Error runModule(llvm::StringRef Command, const format::Module &Module, const Request &R);
+/// `run --check`. The error names the first value that differs.
+llvm::Error compareWithUnfused(const Request &R);
+
+/// The path of a new empty file, which lasts as long as `Remover`.
+llvm::Expected<std::string> temporaryFile(llvm::StringRef Extension, llvm::FileRemover &Remover);
 
 } // namespace clinker

@@ -4,12 +4,12 @@
 #include "tools/clinker/Commands.h"
 
 #include "compiler/check/Check.h"
-#include "compiler/frontend/Frontend.h"
 #include "compiler/stub/Stub.h"
 #include "runtime/format/module_file.h"
 #include "runtime/format/program_text.h"
 #include "runtime/format/safetensors.h"
 #include "runtime/format/tensors/given.h"
+#include "tools/clinker/Trace.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/FileSystem.h"
@@ -62,16 +62,30 @@ static llvm::Expected<FrontendOptions> frontendOptions(const Request &R) {
   return Options;
 }
 
-llvm::Expected<CompiledModel> compileModel(const Request &R) {
+llvm::Expected<FrontendResult> readModel(const Request &R, bool Traces) {
   CLINKER_TRY(FrontendOptions Options, frontendOptions(R));
+  Options.Traces = Traces;
   CLINKER_TRY(FrontendResult Source, buildProgram(R.Model, Options));
   if (Options.Onnx.HalfPrecision && llvm::none_of(Source.FilesRead, isOnnxFile))
     return errorAt({}, "--precision is for ONNX models, and this one imports none");
   for (llvm::StringRef Constant : R.Constants)
     if (llvm::StringRef File = Constant.split('=').second; format::is_tensor_file_name(File.str()))
       Source.FilesRead.push_back(File.str());
-  CLINKER_TRY(Lowered Result, lowerProgram(std::move(Source.Built), targetsOf(R)));
+  return Source;
+}
+
+llvm::Expected<Lowered> lowerAndCheck(Program P, const Request &R, LoweringOptions Options) {
+  CLINKER_TRY(Lowered Result, lowerProgram(std::move(P), targetsOf(R), Options));
   CLINKER_CHECK(checkEmittedCode(Result.Module));
+  return Result;
+}
+
+llvm::Expected<CompiledModel> compileModel(const Request &R) {
+  CLINKER_TRY(FrontendResult Source, readModel(R, R.Traced.has_value()));
+  if (R.Traced)
+    CLINKER_CHECK(chooseTraces(Source.Built, *R.Traced));
+  CLINKER_TRY(Lowered Result, lowerAndCheck(std::move(Source.Built), R,
+                                            {.ForProfile = R.Profile || !R.ChromeTrace.empty()}));
   return CompiledModel{std::move(Result), std::move(Source.FilesRead)};
 }
 

@@ -1,6 +1,7 @@
 // `clinker explain`: what each kernel computes and costs, and why it ends where it does.
 
 #include "tools/clinker/Commands.h"
+#include "tools/clinker/Drawing.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
@@ -13,16 +14,6 @@
 namespace clinker {
 
 namespace json = llvm::json;
-
-/// One location for each line, by file and then by number.
-static std::vector<Location> distinctLines(const KernelReport &Kernel) {
-  std::vector<Location> Lines(Kernel.Lines);
-  llvm::erase_if(Lines, [](Location Loc) { return !Loc; });
-  auto Key = [](const Location &Loc) { return std::tie(Loc.File->Path, Loc.Line); };
-  std::ranges::sort(Lines, {}, Key);
-  Lines.erase(std::ranges::unique(Lines, {}, Key).begin(), Lines.end());
-  return Lines;
-}
 
 /// "12 B", "1.5 kB", "268 MB"
 static std::string quantity(double Value, llvm::StringRef Unit) {
@@ -48,7 +39,7 @@ static void printKernel(llvm::raw_ostream &OS, size_t Number, const KernelReport
     OS << "    reads   " << Value << "\n";
   for (const std::string &Value : Kernel.Writes)
     OS << "    writes  " << Value << "\n";
-  for (Location Loc : distinctLines(Kernel))
+  for (Location Loc : Kernel.Lines)
     OS << "    " << Loc.File->Path << ":" << Loc.Line << ": " << Loc.File->line(Loc.Line).trim()
        << "\n";
   for (const std::string &Reason : Kernel.Boundaries)
@@ -57,10 +48,7 @@ static void printKernel(llvm::raw_ostream &OS, size_t Number, const KernelReport
 
 static void printEntry(llvm::raw_ostream &OS, const format::Entry &Entry, const PlanReport &Plan,
                        llvm::StringRef Target) {
-  OS << "graph " << Entry.graph;
-  for (const auto &[Name, Type] : Entry.dtype_arguments)
-    OS << ", " << Name << "=" << name_of(Type);
-  OS << " (" << Target << "): " << launches(Plan.Launches) << ", "
+  OS << "graph " << titleOf(Entry) << " (" << Target << "): " << launches(Plan.Launches) << ", "
      << quantity(Plan.ScratchBytes, "B") << " of scratch\n";
   for (const auto &[Name, Size] : Plan.AssumedSizes)
     OS << "  " << Name << " is a run-time size; the figures assume " << Size << "\n";
@@ -68,21 +56,16 @@ static void printEntry(llvm::raw_ostream &OS, const format::Entry &Entry, const 
     printKernel(OS, Position + 1, Kernel);
 }
 
-/// Paths and comments need not be UTF-8, but JSON must.
-static std::string jsonText(llvm::StringRef Text) {
-  return json::isUTF8(Text) ? Text.str() : json::fixUTF8(Text);
-}
-
 static json::Array jsonTexts(llvm::ArrayRef<std::string> Texts) {
-  return json::Array(llvm::map_range(Texts, jsonText));
+  return json::Array(llvm::map_range(Texts, asUTF8));
 }
 
 static json::Value kernelJson(const KernelReport &Kernel) {
   json::Array Lines;
-  for (Location Loc : distinctLines(Kernel))
-    Lines.push_back(json::Object{{"file", jsonText(Loc.File->Path)}, {"line", Loc.Line}});
+  for (Location Loc : Kernel.Lines)
+    Lines.push_back(json::Object{{"file", asUTF8(Loc.File->Path)}, {"line", Loc.Line}});
   return json::Object{
-      {"name", jsonText(Kernel.Name)},     {"schedule", Kernel.Schedule},
+      {"name", asUTF8(Kernel.Name)},       {"schedule", Kernel.Schedule},
       {"launches", Kernel.Launches},       {"variants", Kernel.Variants},
       {"bytes", std::round(Kernel.Bytes)}, {"flops", std::round(Kernel.Flops)},
       {"reads", jsonTexts(Kernel.Reads)},  {"writes", jsonTexts(Kernel.Writes)},
@@ -92,10 +75,10 @@ static json::Value kernelJson(const KernelReport &Kernel) {
 static json::Object entryJson(const format::Entry &Entry, const PlanReport &Plan) {
   json::Object DTypes, Sizes;
   for (const auto &[Name, Type] : Entry.dtype_arguments)
-    DTypes[jsonText(Name)] = std::string(name_of(Type));
+    DTypes[asUTF8(Name)] = std::string(name_of(Type));
   for (const auto &[Name, Size] : Plan.AssumedSizes)
-    Sizes[jsonText(Name)] = Size;
-  return json::Object{{"graph", jsonText(Entry.graph)},
+    Sizes[asUTF8(Name)] = Size;
+  return json::Object{{"graph", asUTF8(Entry.graph)},
                       {"dtypes", std::move(DTypes)},
                       {"assumed_sizes", std::move(Sizes)},
                       {"launches", Plan.Launches},
@@ -123,6 +106,10 @@ llvm::Error explain(Request R) {
     R.Targets = {"generic"};
   CLINKER_TRY(CompiledModel Model, compileModel(R));
   llvm::raw_ostream &OS = llvm::outs();
+  if (R.Dot || R.GraphML) {
+    (R.Dot ? printDot : printGraphML)(OS, Model);
+    return llvm::Error::success();
+  }
   if (R.Json) {
     json::OStream(OS, 2).value(modelJson(Model, R.Targets.front()));
     OS << "\n";

@@ -42,6 +42,18 @@ CLI::App &addModelCommand(CLI::App &App, Request &R, const char *Name, const cha
   return Command;
 }
 
+void addTrace(CLI::App &Command, Request &R, const char *Help) {
+  auto Take = [&R](std::vector<std::string> Names) {
+    std::erase(Names, "");
+    R.Traced = std::move(Names);
+  };
+  Command.add_option_function<std::vector<std::string>>("--trace", Take, Help)
+      ->type_name("")
+      ->option_text("[NAME,...]")
+      ->expected(0, CLI::detail::expected_max_vector_size)
+      ->delimiter(',');
+}
+
 void addCompile(CLI::App &App, Request &R) {
   CLI::App &Command =
       addModelCommand(App, R, "compile", "Write a stub and its OpenCL kernels; needs no device",
@@ -53,6 +65,8 @@ void addCompile(CLI::App &App, Request &R) {
       ->type_name("FILE");
   Command.add_option("--namespace", R.Namespace, "In place of clinker::models::NAME")
       ->type_name("NS");
+  addTrace(Command, R, "A debug build, which hands these values, or all, to Device::on_trace");
+  Command.add_flag("--profile", R.Profile, "Keep what clinker-run needs for rates and lines");
   Command.get_option("--device")->group(""); // accepted by all commands, though this needs none
 }
 
@@ -71,27 +85,47 @@ void addRun(CLI::App &App, Request &R) {
   CLI::App &Command = addModelCommand(
       App, R, "run", "Run a graph",
       "  clinker run gate.clk --input x=x.npy --input p=0.5 -o out.npz\n"
-      "  clinker run fit.clk --input data.npz --steps 1000 --state fit.safetensors");
+      "  clinker run fit.clk --input data.npz --steps 1000 --state fit.safetensors\n"
+      "  clinker run net.clk --input x.npy --trace hidden,scores\n"
+      "  clinker run net.clk --input x.npy --check");
   addInputs(Command, R);
   Command.add_option("--steps", R.Steps, "Call it this many times, on the same inputs")
       ->type_name("N");
   Command.add_option("-o", R.Output, "Save the results here, and do not print them")
       ->type_name("FILE");
+  addTrace(Command, R, "Give these named values too, or all");
+  CLI::Option *Check = Command.add_flag(
+      "--check", R.Check, "First compare with an unfused run, and name what differs first");
+  Command
+      .add_option_function<double>(
+          "--tolerance", [&R](double Given) { R.Tolerance = Given; },
+          "The relative error that --check allows")
+      ->type_name("X")
+      ->check(CLI::Range(0.0, 1.0).description(""))
+      ->needs(Check);
 }
 
 void addBench(CLI::App &App, Request &R) {
-  CLI::App &Command = addModelCommand(App, R, "bench", "Time a graph, on random or given inputs",
-                                      "  clinker bench gate.clk -D N=8192 -D T=f16 --json");
+  CLI::App &Command =
+      addModelCommand(App, R, "bench", "Time a graph, on random or given inputs",
+                      "  clinker bench gate.clk -D N=8192 -D T=f16 --json\n"
+                      "  clinker bench net.clk -D N=64 --profile --chrome-trace net.json");
   addInputs(Command, R);
   Command.add_flag("--json", R.Json, "Print JSON");
-  Command.add_flag("--profile", R.Profile, "Time each kernel too");
+  Command.add_flag("--profile", R.Profile, "Give each kernel's time, rates and source lines");
+  Command.add_option("--chrome-trace", R.ChromeTrace, "Also write the launches for a trace viewer")
+      ->type_name("FILE");
 }
 
 void addExplain(CLI::App &App, Request &R) {
   CLI::App &Command =
       addModelCommand(App, R, "explain", "Show each kernel, and why it ends where it does",
-                      "  clinker explain gate.clk -D N=8192 --target nvidia");
-  Command.add_flag("--json", R.Json, "Print JSON");
+                      "  clinker explain gate.clk -D N=8192 --target nvidia\n"
+                      "  clinker explain gate.clk --dot | dot -Tsvg -o gate.svg");
+  CLI::Option *Json = Command.add_flag("--json", R.Json, "Print JSON");
+  CLI::Option *Dot =
+      Command.add_flag("--dot", R.Dot, "Draw the graph for Graphviz")->excludes(Json);
+  Command.add_flag("--graphml", R.GraphML, "Draw it as GraphML")->excludes(Json, Dot);
   Command.get_option("--device")->group("");
 }
 
@@ -104,23 +138,21 @@ void addImport(CLI::App &App, Request &R) {
   addOnnxOptions(Command, R);
 }
 
-llvm::Expected<int> carryOut(const std::string &Command, const Request &R) {
+llvm::Error carryOut(const std::string &Command, const Request &R) {
   if (Command != "compile" && R.Targets.size() > 1)
     return errorAt({}, Command + " takes one --target");
   try {
     if (Command == "import")
-      CLINKER_CHECK(importModel(R));
-    else if (Command == "compile" || Command == "explain")
-      CLINKER_CHECK(Command == "compile" ? compile(R) : explain(R));
-    else
-      return startRunner(Command, R);
-    return 0;
+      return importModel(R);
+    if (Command == "compile" || Command == "explain")
+      return Command == "compile" ? compile(R) : explain(R);
+    return startRunner(Command, R);
   } catch (const format::Error &Failure) {
     return errorAt({}, Failure.what());
   }
 }
 
-llvm::Expected<int> run(int Count, char **Arguments) {
+llvm::Error run(int Count, char **Arguments) {
   Request R;
   CLI::App App("Compiles tensor graphs to fused OpenCL kernels.", "clinker");
   App.set_version_flag("--version", "clinker " CLINKER_VERSION);
@@ -138,7 +170,8 @@ llvm::Expected<int> run(int Count, char **Arguments) {
   try {
     App.parse(Count, Arguments);
   } catch (const CLI::Success &Done) {
-    return App.exit(Done);
+    App.exit(Done);
+    return llvm::Error::success();
   } catch (const CLI::ParseError &Failure) {
     return errorAt({}, std::string(Failure.what()) + "; see --help");
   }
@@ -153,9 +186,10 @@ llvm::Expected<int> run(int Count, char **Arguments) {
 int main(int Count, char **Arguments) {
   llvm::InitLLVM Init(Count, Arguments);
   llvm::setBugReportMsg("This is a fault in Clinker. Please report it with the model.\n");
-  llvm::Expected<int> Status = clinker::run(Count, Arguments);
-  if (Status)
-    return *Status;
-  llvm::logAllUnhandledErrors(Status.takeError(), llvm::errs());
+  llvm::Error Failure = clinker::run(Count, Arguments);
+  if (!Failure)
+    return 0;
+  llvm::logAllUnhandledErrors(
+      llvm::handleErrors(std::move(Failure), [](const clinker::RunnerFailed &) {}), llvm::errs());
   return 1;
 }

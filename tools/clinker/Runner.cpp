@@ -6,7 +6,6 @@
 #include "runtime/format/module_file.h"
 
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/FileUtilities.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Program.h"
 #include "llvm/Support/Signals.h"
@@ -15,7 +14,9 @@ namespace clinker {
 
 namespace sys = llvm::sys;
 
-static llvm::Expected<int> execute(llvm::ArrayRef<std::string> Arguments) {
+char RunnerFailed::ID;
+
+static llvm::Error execute(llvm::ArrayRef<std::string> Arguments) {
   llvm::SmallString<128> Runner(sys::fs::getMainExecutable("clinker", nullptr));
   sys::path::remove_filename(Runner);
   sys::path::append(Runner, "clinker-run");
@@ -27,7 +28,7 @@ static llvm::Expected<int> execute(llvm::ArrayRef<std::string> Arguments) {
   int Status = sys::ExecuteAndWait(Runner, Words, std::nullopt, {}, 0, 0, &Problem);
   if (Status < 0)
     return errorAt({}, "clinker-run, or the OpenCL driver in it, stopped: " + Problem);
-  return Status;
+  return Status == 0 ? llvm::Error::success() : llvm::make_error<RunnerFailed>();
 }
 
 /// A size that -D gave is already in the module, while a dtype still names the entry.
@@ -50,6 +51,7 @@ static std::vector<std::string> runnerOptions(const Request &R) {
   Add("--state", R.StateFile);
   Add("--seed", R.Seed);
   Add("--steps", R.Steps);
+  Add("--chrome-trace", R.ChromeTrace);
   if (R.Json)
     Words.emplace_back("--json");
   if (R.Profile)
@@ -57,22 +59,32 @@ static std::vector<std::string> runnerOptions(const Request &R) {
   return Words;
 }
 
-llvm::Expected<int> startRunner(llvm::StringRef Command, const Request &R) {
-  std::vector<std::string> Words = runnerOptions(R);
+llvm::Expected<std::string> temporaryFile(llvm::StringRef Extension, llvm::FileRemover &Remover) {
+  llvm::SmallString<128> Path;
+  if (std::error_code Problem = sys::fs::createTemporaryFile("clinker", Extension, Path))
+    return errorAt({}, "cannot make a temporary file: " + Problem.message() +
+                           "; set TMPDIR to a folder that you can write");
+  Remover.setFile(Path);
+  sys::RemoveFileOnSignal(Path);
+  return Path.str().str();
+}
+
+llvm::Error runModule(llvm::StringRef Command, const format::Module &Module, const Request &R) {
   llvm::FileRemover Remover;
-  if (Command != "devices") {
-    CLINKER_TRY(CompiledModel Model, compileModel(R));
-    llvm::SmallString<128> Path;
-    if (std::error_code Problem = sys::fs::createTemporaryFile("clinker", "module", Path))
-      return errorAt({}, "cannot make a temporary file: " + Problem.message() +
-                             "; set TMPDIR to a folder that you can write");
-    Remover.setFile(Path);
-    sys::RemoveFileOnSignal(Path);
-    format::save_module(Path.str().str(), Model.Module);
-    Words.insert(Words.begin(), Path.str().str());
-  }
-  Words.insert(Words.begin(), Command.str());
+  CLINKER_TRY(std::string Path, temporaryFile("module", Remover));
+  format::save_module(Path, Module);
+  std::vector<std::string> Words = runnerOptions(R);
+  Words.insert(Words.begin(), {Command.str(), Path});
   return execute(Words);
+}
+
+llvm::Error startRunner(llvm::StringRef Command, const Request &R) {
+  if (Command == "devices")
+    return execute(Command.str());
+  if (R.Check)
+    CLINKER_CHECK(compareWithUnfused(R));
+  CLINKER_TRY(CompiledModel Model, compileModel(R));
+  return runModule(Command, Model.Module, R);
 }
 
 } // namespace clinker

@@ -5,7 +5,9 @@
 #                   [NAMESPACE <namespace>]            by default, clinker::models::<model's name>
 #                   [CONSTANTS <input>=<file>...]      inputs of an ONNX model to fix
 #                   [PRECISION <f32|f16>]              of ONNX models; by default, their own
-#                   [GRAPH <graph>])                   by default, all
+#                   [GRAPH <graph>]                    by default, all
+#                   [TRACE [<name>...]]                a debug build; by default, of all values
+#                   [MODULE])                          a library to load at run time, with the C API
 #
 # Makes a static library of a model, which is compiled again when any file that it reads changes.
 # The variable CLINKER_COMPILER names another clinker to run, as a cross build needs.
@@ -13,12 +15,16 @@
 cmake_policy(VERSION 3.22)
 
 function(clinker_add_model target model)
-  cmake_parse_arguments(PARSE_ARGV 2 arg "" "NAMESPACE;GRAPH;PRECISION"
-                        "DEFINITIONS;TARGETS;INCLUDE_DIRECTORIES;CONSTANTS")
+  cmake_parse_arguments(PARSE_ARGV 2 arg "MODULE" "NAMESPACE;GRAPH;PRECISION"
+                        "DEFINITIONS;TARGETS;INCLUDE_DIRECTORIES;CONSTANTS;TRACE")
   if(arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "clinker_add_model does not understand '${arg_UNPARSED_ARGUMENTS}'. After "
       "the model it takes DEFINITIONS, TARGETS, INCLUDE_DIRECTORIES, NAMESPACE, CONSTANTS, "
-      "PRECISION and GRAPH.")
+      "PRECISION, GRAPH, TRACE and MODULE.")
+  endif()
+
+  if(NOT CMAKE_CXX_COMPILER_LOADED)
+    message(FATAL_ERROR "A model's stub is C++, even in a C application. Add CXX to the project's LANGUAGES.")
   endif()
 
   if(CLINKER_COMPILER)
@@ -58,6 +64,9 @@ function(clinker_add_model target model)
   if(DEFINED arg_GRAPH)
     list(APPEND options --graph "${arg_GRAPH}")
   endif()
+  if(DEFINED arg_TRACE OR TRACE IN_LIST arg_KEYWORDS_MISSING_VALUES)
+    list(APPEND options --trace ${arg_TRACE})
+  endif()
 
   cmake_path(ABSOLUTE_PATH model NORMALIZE)
   cmake_path(GET model STEM LAST_ONLY name)
@@ -71,7 +80,13 @@ function(clinker_add_model target model)
     COMMENT "Compiling the model ${name}"
     VERBATIM)
 
-  add_library(${target} STATIC "${stub}.cpp" "${stub}.h")
+  if(arg_MODULE)
+    add_library(${target} MODULE "${stub}.cpp" "${stub}.h")
+    # The stub itself calls nothing that would bring the code for checkpoints in.
+    target_link_options(${target} PRIVATE LINKER:--undefined=clinker_model_save)
+  else()
+    add_library(${target} STATIC "${stub}.cpp" "${stub}.h")
+  endif()
   target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${folder}>")
   target_link_libraries(${target} PUBLIC Clinker::runtime)
   # The assembler includes a large model's data, and would not find it at link time.

@@ -2,7 +2,7 @@ find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json 3 REQUIRED)
 
-add_executable(clinker-run arguments.cpp bench.cpp job.cpp main.cpp print.cpp)
+add_executable(clinker-run arguments.cpp bench.cpp job.cpp main.cpp print.cpp profile.cpp)
 target_include_directories(clinker-run PRIVATE "${PROJECT_SOURCE_DIR}")
 target_link_libraries(clinker-run PRIVATE clinker_runtime clinker_tensor_files CLI11::CLI11
                                           fmt::fmt-header-only nlohmann_json::nlohmann_json)

@@ -266,13 +266,14 @@ Arguments gather_arguments(const format::Module &module, const Options &options,
   Arguments arguments{.entry = static_cast<std::size_t>(&entry - module.entries.data())};
   if (module.state)
     arguments.state_sizes = state_sizes(*module.state, definitions);
-  const std::vector<std::int64_t> sizes = sizes_for(entry, values, definitions);
+  arguments.sizes = sizes_for(entry, values, definitions);
   std::mt19937 generator;
   for (std::size_t i = 0; i < values.size(); ++i) {
     const Parameter &parameter = entry.given_inputs()[i];
     arguments.values.push_back(
         values[i] ? *values[i]
-                  : random_tensor(parameter.dtype, format::shape_of(parameter, sizes), generator));
+                  : random_tensor(parameter.dtype, format::shape_of(parameter, arguments.sizes),
+                                  generator));
   }
   return arguments;
 }

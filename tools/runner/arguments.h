@@ -12,6 +12,7 @@ struct Arguments {
   /// an i64.
   std::vector<format::HostTensor> values;
   std::vector<std::int64_t> state_sizes; ///< of the model's variables
+  std::vector<std::int64_t> sizes;       ///< the values of Entry::sizes, but for a device's facts
 };
 
 enum class MissingInputs { refuse, make_random };

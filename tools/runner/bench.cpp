@@ -1,13 +1,12 @@
 // The command `bench`. Inputs are on the device, outputs exist, and building is not timed.
 // stream_us is the median time per call over batches of calls that one wait ends; call_us waits
 // after each call.
-#include "tools/runner/job.h"
+#include "tools/runner/profile.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include <chrono>
-#include <cmath>
 
 namespace clinker::runner {
 namespace {
@@ -18,15 +17,6 @@ constexpr double batch_us = 30'000;
 constexpr double most_calls_per_batch = 500;
 constexpr int stream_batches = 7;
 constexpr int least_single_calls = 3;
-
-constexpr int profiled_calls = 15;
-
-/// Rounded to a hundredth of a microsecond.
-double median(std::vector<double> times) {
-  std::sort(times.begin(), times.end());
-  const double middle = (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
-  return std::round(middle * 100) / 100;
-}
 
 double median_us(Job &job, int calls, int batches) {
   using Clock = std::chrono::steady_clock;
@@ -63,22 +53,6 @@ nlohmann::ordered_json time_calls(const Request &request) {
           {"call_us", call_us}};
 }
 
-/// On a queue of its own, since profiling slows each launch.
-nlohmann::ordered_json time_launches(const Request &request) {
-  Job job(request, /*profiling=*/true);
-  const Profile first = job.profile();
-  std::vector<std::vector<double>> times(first.launches.size());
-  for (int call = 0; call < profiled_calls; ++call) {
-    const Profile profile = job.profile();
-    for (std::size_t i = 0; i < times.size(); ++i)
-      times[i].push_back(profile.launches[i].microseconds);
-  }
-  auto launches = nlohmann::ordered_json::array();
-  for (std::size_t i = 0; i < times.size(); ++i)
-    launches.push_back({{"kernel", first.launches[i].kernel}, {"us", median(times[i])}});
-  return launches;
-}
-
 void print_report(const nlohmann::ordered_json &report) {
   fmt::print("device    {}\ntarget    {}\nlaunches  {}\n", report["device"].get<std::string>(),
              report["target"].get<std::string>(), report["launches"].get<int>());
@@ -86,9 +60,7 @@ void print_report(const nlohmann::ordered_json &report) {
              report["stream_us"].get<double>(), report["call_us"].get<double>());
   fmt::print("memory    {:.2f} MB\n", report["device_bytes"].get<double>() / 1e6);
   if (report.contains("profile"))
-    for (const auto &launch : report["profile"])
-      fmt::print("{:12.2f} us  {}\n", launch["us"].get<double>(),
-                 launch["kernel"].get<std::string>());
+    print_profile(report["profile"]);
 }
 
 } // namespace
@@ -96,10 +68,10 @@ void print_report(const nlohmann::ordered_json &report) {
 void bench(const Options &options) {
   const Request request(options, MissingInputs::make_random);
   nlohmann::ordered_json report = time_calls(request);
-  if (options.profile)
-    report["profile"] = time_launches(request);
+  if (options.profile || !options.chrome_trace_path.empty())
+    report["profile"] = profile_kernels(request);
   if (options.json)
-    fmt::print("{}\n", report.dump());
+    fmt::print("{}", json_text(report));
   else
     print_report(report);
 }

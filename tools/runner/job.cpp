@@ -59,8 +59,12 @@ Job::Job(const Request &request, bool profiling)
     input_tensors_[i].write_bytes(value.data.view);
     inputs_.push_back(Input::of(input_tensors_[i]));
   }
-  for (AnyTensor &output : outputs_)
+  const std::size_t results = request.entry().results().size();
+  for (AnyTensor &output : std::span(outputs_).first(results))
     output_pointers_.push_back(&output);
+  device.on_trace([this, results](const Trace &trace) {
+    outputs_[results + traces_seen_++ % (outputs_.size() - results)] = trace.value;
+  });
 }
 
 void Job::save_state() const {

@@ -28,6 +28,7 @@ public:
   Profile profile() {
     return executable_.profile(request_.arguments.entry, inputs_, output_pointers_);
   }
+  /// The last call's results, and then its traced values.
   std::vector<format::HostTensor> download() const;
   /// Writes the file of --state, unless it holds the state already.
   void save_state() const;
@@ -40,7 +41,8 @@ private:
   bool is_resumed_ = false;
   std::vector<AnyTensor> input_tensors_;
   std::vector<Input> inputs_;
-  std::vector<AnyTensor> outputs_;
+  std::vector<AnyTensor> outputs_; ///< the results, and then the traced values
+  std::size_t traces_seen_ = 0;
   std::vector<AnyTensor *> output_pointers_;
 };
 

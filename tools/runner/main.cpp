@@ -55,7 +55,11 @@ int main(int argc, char **argv) try {
   running.callback([&] { run(options); });
   CLI::App &timing = add_command(app, "bench", "Time a graph on given or random inputs", options);
   timing.add_flag("--json", options.json, "Print JSON");
-  timing.add_flag("--profile", options.profile, "Time each launch too");
+  timing.add_flag("--profile", options.profile, "Give each kernel's time, rates and source lines");
+  timing
+      .add_option("--chrome-trace", options.chrome_trace_path,
+                  "Also write the launches for a trace viewer")
+      ->type_name("FILE");
   timing.callback([&] { bench(options); });
 
   try {

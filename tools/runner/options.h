@@ -16,6 +16,7 @@ struct Options {
   std::vector<std::string> inputs; ///< NAME=NUMBER, NAME=FILE or FILE
   std::string output_path;
   std::string state_path;
+  std::string chrome_trace_path;
   std::uint64_t seed = 0;
   std::uint64_t steps = 1;
   bool json = false;

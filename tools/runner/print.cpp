@@ -56,6 +56,24 @@ std::string block_text(const format::HostTensor &tensor, std::size_t axis, std::
   return "[" + text + "]";
 }
 
+void print(const format::HostTensor &value) {
+  fmt::print("{}: {}{} ={}{}\n", value.name, name_of(value.dtype), format::shape_text(value.shape),
+             value.shape.empty() ? ' ' : '\n',
+             value.data.view.empty() ? "[]" : block_text(value, 0, 0));
+}
+
+/// Saves what Job::download gave, or prints it with the traced values first.
+void give(const Request &request, std::span<const format::HostTensor> values) {
+  if (!request.options.output_path.empty())
+    return format::write_tensors(request.options.output_path, values);
+  const std::vector<std::string> &places = request.entry().traces;
+  for (std::size_t i = 0; i < places.size(); ++i) {
+    fmt::print("{}: ", places[i]);
+    print(values.last(places.size())[i]);
+  }
+  std::ranges::for_each(values.first(values.size() - places.size()), print);
+}
+
 } // namespace
 
 void list_devices() {
@@ -70,19 +88,21 @@ void list_devices() {
 void run(const Options &options) {
   const Request request(options, MissingInputs::refuse);
   Job job(request);
-  for (std::uint64_t step = 1; step <= options.steps; ++step) {
-    job.call();
-    if (step % steps_per_wait == 0)
-      job.device.finish();
+  try {
+    for (std::uint64_t step = 1; step <= options.steps; ++step) {
+      job.call();
+      if (step % steps_per_wait == 0 || step == options.steps || !request.entry().traces.empty())
+        job.device.finish();
+    }
+  } catch (const Error &error) {
+    // The values that led to a fault are what a trace is for.
+    if (error.kind() == ErrorKind::fault && !request.entry().traces.empty())
+      give(request, job.download());
+    throw;
   }
-  const std::vector<format::HostTensor> results = job.download();
+  const std::vector<format::HostTensor> values = job.download();
   job.save_state();
-  if (!options.output_path.empty())
-    return format::write_tensors(options.output_path, results);
-  for (const format::HostTensor &result : results)
-    fmt::print("{}: {}{} ={}{}\n", result.name, name_of(result.dtype),
-               format::shape_text(result.shape), result.shape.empty() ? ' ' : '\n',
-               result.data.view.empty() ? "[]" : block_text(result, 0, 0));
+  give(request, values);
 }
 
 } // namespace clinker::runner

@@ -81,6 +81,14 @@ clinker_status clinker_device_wait_for(clinker_device *device, struct _cl_event 
 clinker_status clinker_device_record(clinker_device *device, struct _cl_event **event);
 /* Waits for all earlier work, and reports its faults. */
 clinker_status clinker_device_finish(clinker_device *device);
+/* Has each call of a model that was compiled with --trace hand its named values to the callback, on
+ * the calling thread. The callback borrows its arguments, and may download the value. NULL ends
+ * that. */
+clinker_status clinker_device_on_trace(clinker_device *device,
+                                       void (*callback)(void *context, const char *name,
+                                                        const char *place,
+                                                        const clinker_tensor *value),
+                                       void *context);
 /* Gives the pool's idle memory back to the driver. */
 clinker_status clinker_device_trim(clinker_device *device);
 

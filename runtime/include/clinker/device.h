@@ -3,6 +3,7 @@
 
 #include "tensor.h"
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -42,6 +43,14 @@ struct DeviceOptions {
 
 /// Shares a reference to a cl_event.
 using Event = std::shared_ptr<_cl_event>;
+
+/// A named value inside a call of a model that was compiled with --trace.
+struct Trace {
+  const std::string &name;  ///< as "h", or "dense.h#2" for the second of that name in `fn dense`
+  const std::string &place; ///< "file:line:column"
+  const AnyTensor &value;   ///< a copy of this handle stays valid, and no later call changes it
+};
+using TraceCallback = std::function<void(const Trace &)>;
 
 /// Copies share the device, which stays open while a copy, a tensor or a model uses it. All that is
 /// asked of one device runs in order. Any thread may use it.
@@ -100,6 +109,10 @@ public:
   Event record() const;
   /// Waits for all earlier work, and reports its faults.
   void finish() const;
+
+  /// Has each call of a model that was compiled with --trace hand its values to the callback, in
+  /// order, on the calling thread, once its kernels are enqueued. An empty callback ends that.
+  void on_trace(TraceCallback callback) const;
 
   /// All the memory that the pool holds, idle or not: tensors, variables and scratch.
   std::uint64_t pooled_bytes() const;

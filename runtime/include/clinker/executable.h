@@ -33,6 +33,8 @@ struct Profile {
   struct Launch {
     std::string kernel;
     double microseconds = 0; ///< on the device; 0 unless its queue has profiling enabled
+    std::uint64_t start_nanoseconds = 0; ///< likewise, by the device's clock
+    std::size_t position = 0;            ///< in the module's plan
   };
   std::string target;
   std::vector<Launch> launches;
