@@ -9,6 +9,7 @@ constexpr Pass Views{"fold-views", "Compose views, and compute before broadcasts
 constexpr Pass Simplify{"simplify", "Apply exact algebraic identities", simplify};
 constexpr Pass Cse{"cse", "Merge nodes that compute one value", eliminateCommonSubexpressions};
 constexpr Pass Dce{"dce", "Remove nodes that nothing needs", eliminateDeadCode};
+constexpr Pass Hoist{"hoist-scales", "Scale a 16-bit product, not its factors", hoistScales};
 constexpr Pass Scales{"fold-scales", "Fold batch norms into constant weights", foldScales};
 constexpr Pass Activations{"lay-out-activations", "Keep channels last between convolutions",
                            layOutActivations};
@@ -18,8 +19,8 @@ constexpr Pass Fma{"form-fma", "Join each single-use product with its sum", form
 } // namespace
 
 llvm::ArrayRef<Pass> allPasses() {
-  static constexpr Pass All[] = {DTypes, Constants, Views,       Simplify, Cse,
-                                 Dce,    Scales,    Activations, Weights,  Fma};
+  static constexpr Pass All[] = {DTypes, Constants, Views,       Simplify, Cse, Dce,
+                                 Hoist,  Scales,    Activations, Weights,  Fma};
   return All;
 }
 
@@ -27,8 +28,8 @@ llvm::ArrayRef<const Pass *> pipeline() {
   // Constants fold before views compose, while a weight's transpose is still apart from the
   // broadcast that follows it. The second round takes what the first uncovers.
   static constexpr const Pass *Order[] = {
-      &DTypes,   &Dce,   &Constants, &Simplify, &Views,  &Cse,         &Dce,     &Constants,
-      &Simplify, &Views, &Cse,       &Dce,      &Scales, &Activations, &Weights, &Fma};
+      &DTypes, &Dce, &Constants, &Simplify, &Views,  &Cse,         &Dce,     &Constants, &Simplify,
+      &Views,  &Cse, &Dce,       &Hoist,    &Scales, &Activations, &Weights, &Fma};
   return Order;
 }
 

@@ -12,6 +12,7 @@ void foldViews(Graph &G);
 void simplify(Graph &G);
 void eliminateCommonSubexpressions(Graph &G);
 void eliminateDeadCode(Graph &G);
+void hoistScales(Graph &G);
 void foldScales(Graph &G);
 void layOutActivations(Graph &G);
 void layOutWeights(Graph &G);

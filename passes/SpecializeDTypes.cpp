@@ -3,10 +3,11 @@
 //
 // The new value of a 16-bit node is either 16-bit, and so exact, or an f32 that was never rounded.
 // A value is rounded by a cast, by a bitcast, or by being an output, and then all its uses see
-// that.
+// that. So is what comes of a product and is then padded or cut: it has to go through memory.
 
 #include "compiler/ir/Builder.h"
 #include "passes/Passes.h"
+#include "passes/Products.h"
 #include "passes/Queries.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -28,9 +29,29 @@ static llvm::ArrayRef<Node *> movedOperands(const Node &N) {
   }
 }
 
+/// Marks the values that come of a product, and that a pad, a slice or a window reads.
+static void markCutProducts(const Graph &G, std::vector<bool> &Stored) {
+  std::vector<bool> OfProduct(G.Nodes.size());
+  for (const auto &N : G.Nodes) {
+    if (N->Operands.empty() || !is_storage_float(N->dtype()))
+      continue;
+    const Node *X = N->Operands[0];
+    bool Cuts = N->Kind == Op::Place || (isPlainView(*N) && N->Type.count() != X->Type.count() &&
+                                         !broadcasts(N->get<IndexMap>().Results, N->shape()));
+    bool Follows = N->Kind == Op::Elementwise || !movedOperands(*N).empty();
+    if (Cuts && OfProduct[X->Id])
+      Stored[X->Id] = true;
+    else if (Follows)
+      OfProduct[N->Id] = llvm::any_of(N->Operands, [&](const Node *Y) { return OfProduct[Y->Id]; });
+    else
+      OfProduct[N->Id] = Product::of(*N).has_value();
+  }
+}
+
 /// By Id: whether something reads the node's very bits.
 static std::vector<bool> findStored(const Graph &G) {
   std::vector<bool> Stored(G.Nodes.size());
+  markCutProducts(G, Stored);
   for (const Output &Out : G.Outputs)
     Stored[Out.Value->Id] = true;
   for (const auto &N : llvm::reverse(G.Nodes)) {
