@@ -132,6 +132,11 @@ private:
         Name->Declares = true;
       if (const auto *F = llvm::dyn_cast<clang::FunctionDecl>(D))
         addFunction(*F);
+      if (const auto *V = llvm::dyn_cast<clang::VarDecl>(D);
+          V && V->isUsed() && !V->hasDefinition())
+        Places.Errors.emplace_back(
+            placeOf(V->getLocation()),
+            "this has no value; give it one here, since no other file is linked");
       if (const auto *Inner = llvm::dyn_cast<clang::DeclContext>(D))
         addDeclarations(*Inner);
     }
@@ -207,7 +212,7 @@ std::optional<std::string> complaintsAbout(const std::string &Name, const std::s
 llvm::Expected<OpenCLFile> readOpenCL(const std::string &Path,
                                       llvm::ArrayRef<std::string> IncludeFolders) {
   std::vector<std::string> Options{
-      "-triple", "spir64", "-cl-ext=-all,+cl_khr_fp64", "-D__OPENCL_VERSION__=120",
+      "-triple", "spir64", "-cl-ext=-all,+cl_khr_fp64", "-D__OPENCL_VERSION__=120", "-fno-digraphs",
       // Without carets Clang prints no count of errors of its own.
       "-fno-caret-diagnostics", "-ferror-limit", "20",
       // These give garbage on the device, or do not build there.
@@ -216,9 +221,9 @@ llvm::Expected<OpenCLFile> readOpenCL(const std::string &Path,
     Options.insert(Options.end(), {"-I", Folder});
   OpenCLFile File;
   ErrorCollector Collector;
-  if (runClang(Path, nullptr, Options, std::make_unique<FileReader>(File, Collector), Collector))
+  runClang(Path, nullptr, Options, std::make_unique<FileReader>(File, Collector), Collector);
+  if (Collector.Errors.empty())
     return File;
-  assert(!Collector.Errors.empty() && "Clang says why it fails");
   llvm::Error All = llvm::Error::success();
   for (Diagnostic &One : Collector.Errors)
     All = llvm::joinErrors(std::move(All), llvm::make_error<Diagnostic>(std::move(One)));

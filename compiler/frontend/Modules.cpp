@@ -144,7 +144,7 @@ std::string Loader::realPath(const std::string &Path) {
 
 llvm::Error Loader::addImport(Module &Importer, const Import &Line) {
   CLINKER_TRY(std::string Path, locate(Line.Path, Line.Loc));
-  llvm::StringRef Extension = llvm::sys::path::extension(Path);
+  std::string Extension = llvm::sys::path::extension(Path).lower();
   if (Line.IsExtern ? Extension == ".clk" || Extension == ".onnx" : Extension == ".cl")
     return errorAt(Line.Loc, "'extern' reads OpenCL C, and 'import' reads .clk and .onnx files");
   CLINKER_TRY(const Module *Imported, Line.IsExtern ? externModule(Path) : module(Path, Line.Loc));

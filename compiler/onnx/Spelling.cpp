@@ -32,9 +32,13 @@ static std::string plain(llvm::StringRef Name) {
   return Text.empty() || llvm::isDigit(Text.front()) ? "v" + Text : Text;
 }
 
-std::string Identifiers::claim(llvm::StringRef Name) {
+std::string identifierStem(llvm::StringRef Name) {
   Name.consume_back("_output_0"); // as PyTorch names nearly all values
-  std::string Stem = plain(Name), Chosen = Stem;
+  return plain(Name);
+}
+
+std::string Identifiers::claim(llvm::StringRef Name) {
+  std::string Stem = identifierStem(Name), Chosen = Stem;
   while (!Taken.insert(Chosen).second)
     Chosen = fmt::format("{}_{}", Stem, ++Repeats[Stem]);
   return Chosen;

@@ -7,6 +7,9 @@
 
 namespace clinker {
 
+/// What a value's identifier is, unless an earlier one has taken it.
+std::string identifierStem(llvm::StringRef Name);
+
 /// The names of one generated file, none of which hides a word that the file needs.
 class Identifiers {
 public:

@@ -75,7 +75,7 @@ llvm::Expected<Program> buildSource(const Options &Given) {
 
 llvm::Expected<Program> readProgram(const Options &Given) {
   const std::string &Path = Given.Path;
-  if (Path.ends_with(".clk") || isOnnxFile(Path))
+  if (llvm::StringRef(Path).ends_with_insensitive(".clk") || isOnnxFile(Path))
     return buildSource(Given);
   auto Text = llvm::MemoryBuffer::getFileOrSTDIN(Path);
   if (!Text)

@@ -77,8 +77,8 @@ private:
     Box Cluster{newId(),
                 "kernel",
                 {fmt::format("kernel {}, {}", Report - Plan->Kernels.begin() + 1, Report->Name)}};
-    llvm::append_range(Cluster.Label, llvm::map_range(llvm::split(Report->Schedule, "; "),
-                                                      std::mem_fn(&llvm::StringRef::str)));
+    // Only the schedule's kind, since edges would run through a longer label.
+    Cluster.Label.push_back(llvm::StringRef(Report->Schedule).split(',').first.str());
     for (auto [Inner, Outer] : llvm::zip_equal(N.Body->Inputs, N.Operands))
       Ids[Inner] = std::string(Ids.at(Outer));
     addNodes(*N.Body, Cluster);

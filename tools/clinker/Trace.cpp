@@ -2,6 +2,7 @@
 
 #include "compiler/frontend/Value.h"
 #include "compiler/ir/Builder.h"
+#include "compiler/onnx/Spelling.h"
 
 namespace clinker {
 
@@ -28,10 +29,16 @@ static llvm::Error requireKnown(const Program &P, llvm::ArrayRef<std::string> Na
   for (const Graph &G : P.Graphs)
     for (const Output &Out : llvm::drop_end(G.Outputs, G.StateOutputs.size()))
       llvm::append_range(Known, spellingsOf(Out.Name));
-  for (const std::string &Name : Names)
-    if (!llvm::is_contained(Known, Name))
-      return errorAt({}, "--trace " + Name + ": no tensor is assigned to this name" +
-                             frontend::suggestion(Name, Known));
+  for (const std::string &Name : Names) {
+    if (llvm::is_contained(Known, Name))
+      continue;
+    // It may be the name that an ONNX file has for the value.
+    std::string Imported = identifierStem(Name);
+    return errorAt({},
+                   "--trace " + Name + ": no tensor is assigned to this name" +
+                       (llvm::is_contained(Known, Imported) ? "; did you mean '" + Imported + "'?"
+                                                            : frontend::suggestion(Name, Known)));
+  }
   return llvm::Error::success();
 }
 
