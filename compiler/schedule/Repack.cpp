@@ -7,7 +7,7 @@ namespace clinker {
 namespace {
 
 /// With fewer channels, the zeros that fill their last vector are much of the work.
-constexpr int64_t FewestChannels = 32;
+constexpr int64_t FewestChannels = 32, FewestInRow = 5;
 
 double elementsRead(const Term *Value) {
   double Read = 0;
@@ -88,13 +88,20 @@ void repack(const Planner &P, const Contraction &C, Operand &Of) {
 
 void putChannelsLast(const Planner &P, Contraction &C, int64_t Lanes) {
   Index &Axes = C.Depth.Axes;
-  Expr *Longest =
-      std::ranges::max_element(Axes, {}, [](Expr Axis) { return estimated(Axis.atom()->A); });
-  Expr Old = *Longest, Count = Old.atom()->A;
-  auto IsShort = [](Expr Axis) { return estimated(Axis.atom()->A) < ShortestRun; };
-  if (llvm::none_of(Axes, IsShort) || estimated(Count) < FewestChannels)
+  auto Extent = [](Expr Axis) { return estimated(Axis.atom()->A); };
+  Expr *Last = std::ranges::max_element(Axes, {}, Extent);
+  if (llvm::all_of(Axes, [&](Expr Axis) { return Extent(Axis) >= ShortestRun; }))
     return;
-  Axes.erase(Longest);
+  // With few channels, a row of the window is the vector if it nearly fills one.
+  bool HasChannels = Extent(*Last) >= FewestChannels;
+  if (!HasChannels) {
+    Last = &Axes.back();
+    Lanes = ShortestRun;
+    if (Extent(*Last) < FewestInRow || Extent(*Last) >= ShortestRun)
+      return;
+  }
+  Expr Old = *Last, Count = Old.atom()->A;
+  Axes.erase(Last);
   Expr Channel = Expr::variable("channel", Expr::alias("vectors", ceilDiv(Count, Lanes)) * Lanes);
   Axes.push_back(Channel);
   auto Renamed = [&](const Term *T) {
@@ -109,8 +116,10 @@ void putChannelsLast(const Planner &P, Contraction &C, int64_t Lanes) {
     bool IsWindow = estimated(Of->Side.count() * C.Depth.count()) >
                     2 * elementsRead(Of->Value) /
                         estimated(Of->Value->usesAny(C.Batch.Axes) ? C.Batch.count() : 1);
+    // An f32 window passes through registers anyway, where fixed strides cost it little.
+    bool Copies = HasChannels && (Of->Value->Type != DType::f32 || !C.multiplications().constant());
     const Term *Packed =
-        IsWindow && !Whole ? windowWithChannelsLast(P, Of->Value, Old, Channel) : nullptr;
+        IsWindow && Copies && !Whole ? windowWithChannelsLast(P, Of->Value, Old, Channel) : nullptr;
     Of->Value = Packed ? Packed : Renamed(Of->Value);
     if (Of->Padded || (IsWindow && !Packed))
       continue;

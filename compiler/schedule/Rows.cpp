@@ -186,6 +186,15 @@ private:
   void planResident(Planner &P, const RowKernel &K) const {
     bool Fixed = N.rowLength().constant().has_value();
     bool Rereads = !singlePass();
+    // A window's few elements are one work-item's, if there are enough windows to fill the device.
+    if (int64_t Length = N.rowLength().constant().value_or(0);
+        K.AcrossRows && !Rereads && Length > 0 && Length <= ShortRow && mayUnroll(Length))
+      if (auto Many = P.option({K.Rows.count() - int64_t(Target.Processors) * Target.GroupSize})) {
+        RowKernel Alone = K;
+        Alone.Slots = Length;
+        Alone.Resident = true;
+        Many->add(Alone.stage(Target));
+      }
     auto Offer = [&](int64_t Elements, int64_t Preferred, int64_t LargestTeam) {
       int64_t Slots = Elements / std::max(K.Rows.Lanes, K.Along.Lanes);
       Expr Team = K.AcrossRows ? largestColumnTeam(K, ItemsPerLine) : LargestTeam;
