@@ -3,6 +3,7 @@
 
 #include "compiler/schedule/Cost.h"
 #include "passes/Fusion.h"
+#include "passes/Queries.h"
 
 #include "llvm/ADT/DenseSet.h"
 
@@ -13,6 +14,9 @@ namespace {
 constexpr size_t MostNodes = 512, MostOperands = MostBuffers * 3 / 5;
 /// Anything longer is stored, so that recomputation cannot compound.
 constexpr double MostRepeatedOperations = 64;
+
+/// How often the windows of a pooling or a depthwise filter read an element.
+constexpr double MostInWindow = 32;
 
 /// A random stream's seed and number, and a few parameters.
 constexpr double MostScalarBytes = 64;
@@ -36,6 +40,8 @@ bool onlyMovesData(const Node &N) {
 struct Chain {
   double Operations = 0; ///< for one element
   double Bytes = 0;      ///< read for all of them
+  /// It is all that becomes of a reduction's result, so it can be stored in place of that.
+  bool EndsReduction = false;
 };
 
 struct Use {
@@ -48,7 +54,7 @@ struct Use {
 class SeedChooser {
 public:
   SeedChooser(const Graph &G, const TargetInfo &Target)
-      : G(G), Target(Target), Uses(G.Nodes.size()), Seeds(G.Nodes.size()) {}
+      : G(G), Target(Target), Readers(countUses(G)), Uses(G.Nodes.size()), Seeds(G.Nodes.size()) {}
 
   std::vector<bool> run() {
     for (const auto &N : G.Nodes)
@@ -72,7 +78,7 @@ private:
   Chain chainOf(const Node &N) const {
     constexpr double LoadOperations = 4;
     if (isLeaf(N) || isAlwaysStored(N))
-      return {LoadOperations, bytesOf(N)};
+      return {LoadOperations, bytesOf(N), N.Kind == Op::Reduce};
     Chain Sum{N.Kind == Op::Elementwise ? double(infoOf(N.get<Fn>()).Cost) : !isView(N), 0};
     if (N.Kind == Op::Extern)
       Sum.Operations = N.get<const ExternFunction *>()->Cost;
@@ -83,7 +89,10 @@ private:
       }
     // Shared operands are counted once for each way to them, which must not run away.
     return {std::min(Sum.Operations, 2 * MostRepeatedOperations),
-            std::min(Sum.Bytes, 8 * bytesOf(N))};
+            std::min(Sum.Bytes, 8 * bytesOf(N)),
+            N.Kind == Op::Elementwise && llvm::any_of(N.Operands, [&](const Node *X) {
+              return Chains[X->Id].EndsReduction && Readers[X->Id] == 1;
+            })};
   }
 
   bool worthStoring(const Node &N, llvm::ArrayRef<Use> All) const {
@@ -103,6 +112,10 @@ private:
       return true;
     if (Repeats <= 0 || onlyMovesData(N))
       return false;
+    // A window repeats a few times. A broadcast repeats more, and its kernel may hold the
+    // reduction.
+    if (C.EndsReduction && Evaluations <= MostInWindow * countOf(N))
+      return true;
     // What comes from no memory, such as a dropout mask, is not given any just to spare a kernel
     // one evaluation.
     if (C.Bytes <= MostScalarBytes && Evaluations <= Kernels * countOf(N) &&
@@ -166,6 +179,7 @@ private:
 
   const Graph &G;
   const TargetInfo &Target;
+  std::vector<unsigned> Readers;
   std::vector<Chain> Chains;
   std::vector<llvm::SmallVector<Use, 2>> Uses;
   std::vector<Kernel> Kernels;

@@ -127,13 +127,14 @@ std::vector<Store> Contraction::finish(Substitution Outer, Expr Row, Expr Column
   return Placed(Stores);
 }
 
-/// The bands of rows of tiles, and the rows in each. Groups go down a band before they go across, so
-/// that those in flight share a right operand that is too large for the cache.
+/// The bands of rows of tiles, and the rows in each. Groups go down a band before they go across,
+/// so that those in flight share a right operand that is too large for the cache.
 static std::pair<Expr, Expr> bandsOf(const Contraction &C, int64_t TileRows) {
   constexpr double CachedBytes = 16 << 20;
   constexpr int64_t TallestBand = 16;
   Expr Count = Expr::alias("row_tiles", ceilDiv(C.Rows.count(), TileRows));
-  if (estimated(C.Columns.count() * C.Depth.count()) * double(size_of(C.Right[0].Value->Type)) < CachedBytes)
+  if (estimated(C.Columns.count() * C.Depth.count()) * double(size_of(C.Right[0].Value->Type)) <
+      CachedBytes)
     return {Count, 1};
   Expr Bands = Expr::alias("bands", ceilDiv(Count, TallestBand));
   return {Bands, Expr::alias("band", ceilDiv(Count, max(Bands, 1)))};
@@ -154,8 +155,12 @@ TileGrid::Position TileGrid::locate(Evaluator &E, const Contraction &C, Expr Gro
     Value = E.define(Name, Value, Size);
   Expr Steps = Expr::alias("steps", ceilDiv(C.Depth.count(), Depth));
   Expr Share = Parts == 1 ? Steps : Expr::alias("share", ceilDiv(Steps, Parts));
-  Position Found{Substitution(Part, At[0]),       (At[2] * Band + At[4]) * Rows, At[3] * Columns, At[0] * Share,
-                 min((At[0] + 1) * Share, Steps), Steps - 1};
+  Position Found{Substitution(Part, At[0]),
+                 (At[2] * Band + At[4]) * Rows,
+                 At[3] * Columns,
+                 At[0] * Share,
+                 min((At[0] + 1) * Share, Steps),
+                 Steps - 1};
   C.Batch.place(Found.Outer, At[1]);
   return Found;
 }

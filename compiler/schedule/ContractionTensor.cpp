@@ -163,6 +163,10 @@ void addTiles(const Planner &P, const Contraction &C, bool Warpgroups, int64_t R
   // Hopper's rings leave room for a second group. Older cards promise only 48 KiB.
   TileGrid Grid{Rows, Columns, (Warpgroups ? 64 : 32) / (Split ? 2 : 1)};
   WarpPlan S{Warpgroups, 16, Columns, Split ? 2 : 3, Turned};
+  // With no other group to hide the wait for memory, a longer ring does.
+  if (Warpgroups && !Split &&
+      (Rows + Columns <= LargestTile || knownAtLeast(P.Target.Processors, Grid.tiles(C))))
+    S.Stages = std::min<int64_t>(3 * 2 * LargestTile / (Rows + Columns), 6);
   if (!Warpgroups) {
     S.WarpRows = Rows / 2;
     S.WarpColumns = Split && Columns > 64 ? Columns / 4 : Columns / 2;
@@ -193,7 +197,9 @@ void planTiles(Planner P, const Contraction &C) {
     for (int64_t Rows = Fitted(C.Rows, 64, LargestTile); Rows >= 64; Rows /= 2) {
       TileGrid Large{Rows, Fitted(C.Columns, 32, LargestTile), 1};
       Expr Tall = Rows == 64 ? 0 : C.Rows.count() - 1 - Rows / 2;
-      if (auto Filled = Each.option({Tall, Large.tiles(C) - P.Target.EnoughGroups / 10}))
+      if (auto Filled =
+              Each.option({Tall, Large.tiles(C) - (Rows == 64 ? P.Target.Processors * 3 / 4
+                                                              : P.Target.EnoughGroups / 10)}))
         addTiles(*Filled, C, Warpgroups, Large.Rows, Large.Columns);
       if (!Warpgroups)
         break;

@@ -71,11 +71,9 @@ const Term *TermLowering::viewed(const Node *N, const Index &At) {
     else
       Unused.push_back(Value);
   }
-  if (N->Kind == Op::Place)
-    for (Expr E : llvm::concat<Expr>(Map.Results, Map.Guards))
+  for (Expr E : llvm::concat<Expr>(Map.Results, Map.Guards))
+    if (N->Kind == Op::Place || divides(E))
       Reach.push_back(pointsOf(E));
-  else if (llvm::any_of(Map.Results, divides))
-    Reach.push_back(N->Type.count());
   const Term *Value = at(X, Place(Map.Results));
   // An index into an axis of size 1 moves nothing, but may still be out of range.
   for (const Term *Checked : Unused)
