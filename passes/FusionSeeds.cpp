@@ -125,6 +125,10 @@ private:
     if (N.Type.count() == 1 && C.Operations < 2 * MostRepeatedOperations)
       return Evaluations * C.Operations / Target.OperationsPerMicrosecond > 16 * Target.LaunchTime;
 
+    // Storing it takes no launch, and spares each use the other values that it is made of.
+    if (C.EndsReduction && C.Bytes > std::max(bytesOf(N), countOf(N) * sizeof(float)))
+      return true;
+
     double Again = Repeats * C.Operations / Target.OperationsPerMicrosecond +
                    (Kernels - 1) * C.Bytes / Target.BytesPerMicrosecond;
     double Once = Target.LaunchTime / 2 + (1 + Kernels) * bytesOf(N) / Target.BytesPerMicrosecond;

@@ -13,6 +13,8 @@ namespace {
 constexpr int64_t LongestHead = 256;
 /// With fewer queries the scores are small, and the keys are the only source of parallel work.
 constexpr double FewestQueries = 16;
+/// With fewer keys as well, most of a group would be idle.
+constexpr double FewestKeys = 32;
 
 const Term *placeholder(const char *Name) {
   return make({.K = Term::Named, .Type = DType::f32, .Text = Name, .Number = 1});
@@ -132,7 +134,8 @@ std::optional<Attention> matchWith(const Nest &N, const Term *Outer, const Weigh
     return !D.Axes.empty() && knownAtLeast(LongestHead, D.count()) && D.count().constant();
   };
   if (Query->usesAny(N.Along) || !IsShort(A.Depth) || !IsShort(A.Features) ||
-      estimated(A.Queries.count()) < FewestQueries || !expressByResults(A, Outer, W))
+      (A.hasFewQueries() && estimated(A.Keys.count()) < FewestKeys) ||
+      !expressByResults(A, Outer, W))
     return std::nullopt;
   A.Query = Operand::of(Query, A.Queries, A.Depth);
   A.Key = Operand::of(Key, A.Keys, A.Depth);
@@ -154,6 +157,8 @@ std::optional<Attention> matchAttention(const Nest &N) {
           return matchWith(N, Outer, *W, Outer->Operands[0]->Operands[1 - Side]);
   return std::nullopt;
 }
+
+bool Attention::hasFewQueries() const { return estimated(Queries.count()) < FewestQueries; }
 
 const Term *Attention::score(Substitution Outer, Expr AtQuery, Expr AtKey, const Term *Dot,
                              bool Plain) const {

@@ -26,6 +26,8 @@ struct Attention {
     const Term *Weighted; ///< the sum of exp(score - Top) * value
   };
 
+  /// Too few to fill a tile.
+  bool hasFewQueries() const;
   /// The score from its product; -inf beyond the last key. `Plain` says that no key is hidden.
   const Term *score(Substitution Outer, Expr AtQuery, Expr AtKey, const Term *Dot,
                     bool Plain) const;
@@ -38,6 +40,7 @@ struct Attention {
 
 std::optional<Attention> matchAttention(const Nest &N);
 void planAttention(Planner P, const Attention &A);
+void planAttentionByKeys(Planner P, const Attention &A);
 /// Plans the devices that can run it on tensor cores, and leaves the others to `P`.
 void planAttentionOnTensorCores(Planner &P, const Attention &A);
 

@@ -153,6 +153,8 @@ private:
 } // namespace
 
 void planAttention(Planner P, const Attention &A) {
+  if (A.hasFewQueries() && !P.Target.serial())
+    return planAttentionByKeys(P, A);
   if (P.Target.Id == format::Target::nvidia)
     planAttentionOnTensorCores(P, A);
   // A GPU's unrolled step is about 2,000 products. A CPU converts each tile once for 128 queries.

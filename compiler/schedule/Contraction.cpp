@@ -45,7 +45,7 @@ Operand Operand::of(const Term *Value, const Dimension &Side, const Dimension &D
     Substitution Whole;
     D.place(Whole, Flat);
     double Bytes = scatteredBytes(loadsOf(Rewriter(Whole)(Value)), Flat);
-    bool Long = estimated(D.Axes.back().atom()->A) >= ShortestRun;
+    bool Long = !D.Axes.empty() && estimated(D.Axes.back().atom()->A) >= ShortestRun;
     return Long ? std::min(Bytes, scatteredBytes(loadsOf(Value), D.Axes.back())) : Bytes;
   };
   return {Value, Side, Depth, Scattered(Depth) < Scattered(Side)};

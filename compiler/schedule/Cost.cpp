@@ -109,6 +109,8 @@ static double operationsOf(const Nest &N, const TargetInfo &Target) {
     return operationsOf(*C, Target);
   double Sum = 0, Rows = estimated(N.rowCount()), Length = estimated(N.rowLength());
   if (std::optional<Attention> A = matchAttention(N)) {
+    if (Target.serial() && A->hasFewQueries())
+      return HUGE_VAL; // a CPU's lanes are queries
     double Scores = Rows * Length / estimated(A->Features.count());
     return Scores * estimated(A->Depth.count() + A->Features.count()) * productOperations(Target);
   }

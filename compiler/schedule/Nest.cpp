@@ -299,8 +299,13 @@ private:
     To.append(unflatten(flatIndexOf(Into->Along), extentsOf(Axes)));
     Picking->append(Axes);
     Store Placed = Rewriter(Substitution(*Picking, To))(Split[1]);
-    for (const Term *Inner : reductionsIn(Placed.Value))
-      Nested |= Inner->At != flatIndexOf(Into->Rows) || Inner->Over != Into->Along;
+    // Each row may repeat a reduction that all rows share, such as the norm before a matrix-vector
+    // product. Only for fixed sizes can the cost model tell whether that pays.
+    bool MayRepeat = Into == &Result.Main && (Into->rowCount() * Into->rowLength()).constant();
+    for (const Term *Inner : reductionsIn(Placed.Value)) {
+      bool Own = Inner->At == flatIndexOf(Into->Rows);
+      Nested |= Inner->Over != Into->Along || !(Own || (MayRepeat && Inner->At.constant()));
+    }
     Into->Stores.push_back(Placed);
     return llvm::Error::success();
   }

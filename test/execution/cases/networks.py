@@ -130,6 +130,28 @@ case(
     mask=mask_with_an_empty_row,
 )
 
+# One query, as in decoding: no key, one group's keys, a large group's, and several groups'.
+case(
+    "attention_one_query",
+    "q: f32[3, 1, 42], k: f32[3, S, 42], v: f32[3, S, 22], mask: bool[S]",
+    f"{ATTENTION}(q, k, v, attn_mask=mask)",
+    runtime=[0, 1, 200, 700, 1500],
+    near=64,
+)
+case(
+    "attention_few_queries",
+    "q: f16[1, 4, 2, 64], k: f16[1, 2, 300, 64], v: f16[1, 2, 300, 64]",
+    f"{ATTENTION}(q, k, v, enable_gqa=true)  # atol=2e-3",
+)
+
+# Each row of the product repeats the norm.
+case(
+    "norm_into_matrix_vector",
+    "x: f32[96], g: f32[96], w: f32[70, 96], u: f32[96, 52]",
+    ["w @ layer_norm(x, [96], g)", "softmax(g) @ u"],
+    near=16,
+)
+
 case(
     "small_perceptron",
     "x: f32[N, 64], w1: f32[64, 64], w2: f32[64, 10]",
