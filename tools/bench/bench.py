@@ -100,7 +100,7 @@ def shared_options() -> tuple[argparse.ArgumentParser, ...]:
         "--workloads",
         nargs="+",
         metavar="NAME",
-        help="workloads, or fusion, contraction, small, training, sweep, order, networks_f32, networks_f16",
+        help="workloads, or fusion, contraction, small, training, sweep, order, decoding, networks_f32, networks_f16",
     )
     add("--sizes", nargs="+", choices=["fixed", "runtime"], help="fix the sizes by -D, or leave them to run time")
     add("--offsets", nargs="+", type=int, metavar="N", help="add this to every size, such as 0 1 -1")

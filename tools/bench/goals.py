@@ -80,6 +80,7 @@ GOALS = [
     Goal("gpu", "classifier_adam_step", "memory", 1),
     Goal("gpu", "top5_rows top5_one_row top50_rows top50_one_row sort_rows", "native", 1),
     Goal("gpu", "sort_long_row", "native", 0.5),
+    Goal("gpu", "gpt2_token_f32 gpt2_token_f16", "native", 1),
     Goal("cpu", "contraction", "native", 1, mean=True),
     Goal("cpu", "sgemm", "native", 0.9),
     Goal("gpu", "networks_f32 networks_f16", "opencl", 3),

@@ -101,6 +101,7 @@ def add_torch_ops(ops: Ops, dtype: Any, device: Any) -> None:
         return tensor.contiguous(memory_format=torch.channels_last) if tensor.is_cuda and tensor.ndim == 4 else tensor
 
     ops.weight, ops.conv, ops.linear, ops.exact_gelu = weight_source(convert), nn.conv2d, nn.linear, nn.gelu
+    ops.upload = convert
     ops.pool3x3 = lambda x: nn.max_pool2d(x, 3, 2, 1)
     ops.like = lambda x, other: x.to(other.dtype)
 

@@ -250,6 +250,8 @@ SEARCHING_PEERS = ("beam", "autotune")
 
 
 def can_run(peer: str, workload: str) -> bool:
+    if WORKLOADS[workload].group == "decoding":
+        return PEERS[peer].package == "torch"
     if precision := WORKLOADS[workload].precision:
         return peer not in ("clblast", "xla") and (peer != "onnxruntime" or precision == "f32")
     if peer == "onnxruntime":

@@ -48,7 +48,7 @@ def cache_folder(purpose: str) -> Path:
 
 def compile_command(binaries: Path, case: Case, sizing: str) -> list[str]:
     command = [str(binaries / "clinker"), "compile"]
-    if precision := case.workload.precision:
+    if (precision := case.workload.precision) and not case.workload.model:
         command += [str(exported(case.workload.body, case.specs)), "--precision", precision]
     else:
         command.append(str(MODELS / f"{case.workload.model or case.name}.clk"))

@@ -12,6 +12,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import networks
+from decoding import gpt2_token
 
 Spec = tuple[str, tuple[int, ...]]  # dtype, shape
 Ops = SimpleNamespace
@@ -26,8 +27,8 @@ class Workload:
     gpu: tuple[int, ...]
     cpu: tuple[int, ...]
     body: Callable
-    precision: str | None = None  # of a network, which Clinker imports from ONNX
-    model: str | None = None  # the name of its .clk file, where that is not its own
+    precision: str | None = None  # of a network, which Clinker imports from ONNX unless it has a model
+    model: str | None = None  # the name of its .clk file, by default its own
 
     @property
     def input_names(self) -> list[str]:
@@ -300,3 +301,8 @@ def add_network(network: Callable, inputs: Callable[..., list[Spec]], gpu: tuple
 add_network(networks.resnet18, lambda b: [f32(b, 3, 224, 224)])
 add_network(networks.minilm, lambda b, l: [("tokens", (b, l)), ("ones", (b, l))], (128,), (128,))  # noqa: E741
 add_network(networks.distilgpt2, lambda b, l: [("tokens", (b, l))], (128,), (32,))  # noqa: E741
+
+for dtype in ("f32", "f16"):
+    WORKLOADS[f"gpt2_token_{dtype}"] = Workload(
+        "decoding", lambda n: [("tokens", (n,))], (512,), (512,), gpt2_token, dtype, f"gpt2_token_{dtype}"
+    )
