@@ -1,6 +1,7 @@
 // Removes the nodes that no output or effect needs, and the effects that can no longer report a
 // fault. Inputs stay, as they are the graph's signature.
 
+#include "compiler/ir/Loop.h"
 #include "passes/Passes.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -28,10 +29,12 @@ void eliminateDeadCode(Graph &G) {
     Live[Root->Id] = true;
   for (const Output &Out : G.Outputs)
     Live[Out.Value->Id] = true;
-  for (const auto &N : llvm::reverse(G.Nodes))
+  for (const auto &N : llvm::reverse(G.Nodes)) {
+    Live[N->Id] = Live[N->Id] || loopHasEffects(*N);
     if (Live[N->Id])
       for (const Node *Operand : N->Operands)
         Live[Operand->Id] = true;
+  }
   llvm::erase_if(G.Nodes, [&](const auto &N) { return !Live[N->Id]; });
   for (auto [Id, N] : llvm::enumerate(G.Nodes))
     N->Id = Id;

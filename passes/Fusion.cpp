@@ -6,8 +6,11 @@
 #include "compiler/codegen/Statement.h"
 #include "compiler/ir/Builder.h"
 #include "compiler/schedule/Cost.h"
+#include "compiler/schedule/Rounds.h"
+#include "passes/FusionOrder.h"
 
 #include "llvm/ADT/DenseSet.h"
+#include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/SetVector.h"
 
 #include <deque>
@@ -48,35 +51,69 @@ struct Cluster {
   double Time = 0;
   /// Above that of every cluster that it reads from.
   unsigned Level = 0;
+  /// The seeds that read what its updates destroy.
+  NodeList Follows = {};
   /// Clusters that read what this one is to overwrite. Set once all have merged.
   llvm::SmallVector<Cluster *, 0> After = {};
 };
 
 class Fuser {
 public:
-  Fuser(Graph &G, const TargetInfo &Target)
-      : G(G), Target(Target), IsSeed(chooseSeeds(G, Target)), Owner(G.Nodes.size()),
-        Readers(G.Nodes.size()), Buffers(G.Nodes.size()) {
+  Fuser(const Prepared &P, const TargetInfo &Target)
+      : P(P), G(P.G), Target(Target), IsSeed(P.IsSeed), Owner(G.Nodes.size()),
+        Readers(G.Nodes.size()), Followers(G.Nodes.size()), Buffers(G.Nodes.size()) {
     for (const Output &Out : G.Outputs)
       Outputs.insert(Out.Value);
     Effects.insert(G.Effects.begin(), G.Effects.end());
   }
 
   Fused run(bool Merges) {
-    for (const auto &N : G.Nodes)
-      if (IsSeed[N->Id]) {
-        Owner[N->Id] = &Clusters.emplace_back(Cluster{{N.get()}, contentsOf({N.get()}).second});
-        for (const Node *Read : Clusters.back().Reads)
-          Readers[Read->Id].push_back(N.get());
-      }
-    for (const auto &N : G.Nodes)
-      if (IsSeed[N->Id] && Merges)
-        grow(N.get());
+    std::vector<NodeList> First = firstClusters();
+    for (const NodeList &Seeds : First)
+      start(Seeds);
+    for (const NodeList &Seeds : First)
+      if (Merges)
+        grow(Seeds.back());
     delayOverwrites();
     return outlined();
   }
 
 private:
+  /// Each seed alone, but a loop's results together, in the order of their last seeds.
+  std::vector<NodeList> firstClusters() const {
+    std::vector<NodeList> Found;
+    llvm::MapVector<const Node *, NodeList> Results;
+    for (const auto &N : G.Nodes)
+      if (N->Kind == Op::Result)
+        Results[N->Operands[0]].push_back(N.get());
+      else if (P.Loops.contains(N.get()))
+        Results[N.get()].push_back(N.get());
+      else if (IsSeed[N->Id])
+        Found.push_back({N.get()});
+    for (const auto &[Loop, Own] : Results)
+      if (P.Loops.contains(Loop))
+        Found.push_back(Own);
+      else
+        llvm::append_range(Found, resultGroups(Own));
+    std::ranges::sort(Found, older, [](const NodeList &Seeds) { return Seeds.back(); });
+    return Found;
+  }
+
+  void start(const NodeList &Seeds) {
+    Cluster &C = Clusters.emplace_back(Cluster{Seeds, contentsOf(Seeds).second});
+    for (const Node *Seed : Seeds) {
+      Owner[Seed->Id] = &C;
+      if (const Node *Old = P.overwrittenBy(Seed))
+        C.Follows.append(Readers[Old->Id]);
+    }
+    for (const Node *Reader : C.Follows)
+      Followers[Reader->Id].push_back(Seeds.back());
+    for (const Node *Read : C.Reads)
+      Readers[Read->Id].push_back(Seeds.back());
+  }
+
+  static bool isHostLoop(const Cluster *C) { return C->Seeds[0]->Kind == Op::Loop; }
+
   bool inMemory(const Node *N, const NodeList &Seeds) const {
     if (N->Kind == Op::Input || N->Kind == Op::Constant)
       return true;
@@ -99,24 +136,28 @@ private:
   }
 
   bool isStored(const Node *Seed, const NodeList &Seeds) const {
-    return Outputs.contains(Seed) || llvm::any_of(Readers[Seed->Id], [&](const Node *Reader) {
+    return Outputs.contains(Seed) || P.overwrittenBy(Seed) ||
+           llvm::any_of(Readers[Seed->Id], [&](const Node *Reader) {
              return !std::ranges::binary_search(Seeds, Reader, older);
            });
   }
 
   const Buffer *bufferOf(const Node *N) {
-    if (!Buffers[N->Id])
-      Buffers[N->Id] = bufferFor(*N, "");
+    if (const Node *Old = P.overwrittenBy(N); !Buffers[N->Id])
+      Buffers[N->Id] = Old ? bufferOf(Old) : bufferFor(*N, "");
     return Buffers[N->Id];
   }
 
-  llvm::Expected<double> timeOf(const NodeList &Seeds, size_t Reads) {
+  llvm::Expected<double> timeOf(const NodeList &Seeds, size_t Reads, bool IsMerge = true) {
     llvm::SmallVector<Root> Roots;
     for (const Node *Seed : Seeds)
       if (bool Stored = isStored(Seed, Seeds); Stored || Effects.contains(Seed))
         Roots.push_back({Seed, Stored ? bufferOf(Seed) : nullptr});
-    if (Seeds.size() > 1 && Roots.size() + Reads > MostBuffers)
+    if (IsMerge && Roots.size() + Reads > MostBuffers)
       return llvm::createStringError("one kernel would have too many arguments");
+    auto HasOwnKernel = [](const Node *Seed) { return needsOwnKernel(*Seed); };
+    if (IsMerge && llvm::any_of(Seeds, HasOwnKernel))
+      return llvm::createStringError("a loop over rows stores only its own results");
     auto IsScan = [](const Node *Seed) { return Seed->Kind == Op::Scan; };
     if (llvm::any_of(llvm::drop_end(Seeds), IsScan))
       return llvm::createStringError("a scan stores only its own result");
@@ -127,7 +168,7 @@ private:
     size_t Size = 0;
     forEachTerm(valuesOf(Lowered.Main.Stores),
                 [&](const Term *T) { Size += T->K == Term::Guarded ? TermsPerGuard : 1; });
-    if (Seeds.size() > 1 && Size > MostTerms)
+    if (IsMerge && Size > MostTerms)
       return llvm::createStringError("one kernel would be too long");
     return clinker::timeOf(Lowered, Target);
   }
@@ -137,6 +178,9 @@ private:
     for (const Node *Read : llvm::reverse(C.Reads))
       if (Owner[Read->Id])
         Found.insert(Owner[Read->Id]);
+    for (const Node *Reader : C.Follows)
+      if (Owner[Reader->Id] != &C)
+        Found.insert(Owner[Reader->Id]);
     Found.insert(C.After.begin(), C.After.end());
     return Found;
   }
@@ -164,7 +208,8 @@ private:
     for (llvm::SmallVector<Cluster *> Work{&Merged}; !Work.empty();) {
       Cluster *C = Work.pop_back_val();
       for (const Node *Seed : C->Seeds)
-        for (const Node *Reader : Readers[Seed->Id])
+        for (const Node *Reader :
+             llvm::concat<const Node *>(Readers[Seed->Id], Followers[Seed->Id]))
           if (Cluster *User = Owner[Reader->Id];
               Reader->Id <= Reached->Id && User != C && User->Level <= C->Level) {
             User->Level = C->Level + 1;
@@ -176,6 +221,8 @@ private:
   llvm::Error merge(Cluster &Into, llvm::ArrayRef<Cluster *> Others, const Node *Reached) {
     llvm::SmallVector<Cluster *> All(Others);
     All.push_back(&Into);
+    if (llvm::any_of(All, isHostLoop))
+      return llvm::createStringError("the host repeats a loop");
     if (isCyclic(All))
       return llvm::createStringError("another kernel must run between them");
     Cluster Merged;
@@ -183,6 +230,7 @@ private:
     for (const Cluster *C : All) {
       Merged.Seeds.append(C->Seeds);
       Merged.Reads.append(C->Reads);
+      Merged.Follows.append(C->Follows);
       Merged.Level = std::max(Merged.Level, C->Level);
       Apart += C->Time;
     }
@@ -243,7 +291,9 @@ private:
     Cluster &C = *Owner[Seed->Id];
     for (const Cluster *Producer : producersOf(C))
       C.Level = std::max(C.Level, Producer->Level + 1);
-    C.Time = llvm::cantFail(timeOf(C.Seeds, C.Reads.size()));
+    if (isHostLoop(&C))
+      return;
+    C.Time = llvm::cantFail(timeOf(C.Seeds, C.Reads.size(), /*IsMerge=*/false));
     // A neighbour that was refused may fit once another has joined, so each merge starts over.
     auto Joins = [&](Cluster *Other) {
       llvm::Error Refusal = merge(C, Other, Seed);
@@ -268,7 +318,7 @@ private:
   /// Lets a variable be updated in place: its other readers go first, wherever they can.
   void delayOverwrites() {
     for (const Output &Out : G.Outputs)
-      if (const Node *Old = replacedBy(G, Out))
+      if (const Node *Old = Owner[Out.Value->Id] ? replacedBy(G, Out) : nullptr)
         for (const Node *Reader : Readers[Old->Id])
           if (Cluster *Writer = Owner[Out.Value->Id]; !mustFollow(Owner[Reader->Id], Writer))
             Writer->After.push_back(Owner[Reader->Id]);
@@ -289,6 +339,16 @@ private:
             Order.push_back(Ready);
       }
     return Order;
+  }
+
+  /// Also takes what the host works the count out from.
+  void outlineLoop(Builder &B, const Cluster &C, std::vector<Node *> &Outside, Fused &Into) const {
+    const HostLoop &Own = Into.Loops.emplace_back(P.Loops.at(C.Seeds[0]));
+    for (const Node *N : contentsOf(C.Seeds).first) {
+      auto Operands = llvm::map_range(N->Operands, [&](const Node *X) { return Outside[X->Id]; });
+      Outside[N->Id] = B.clone(*N, llvm::to_vector(Operands));
+    }
+    Outside[C.Seeds[0]->Id]->Body = {Own.Body, &Own.Body->G};
   }
 
   void outline(Builder &B, const Cluster &C, std::vector<Node *> &Outside) const {
@@ -328,61 +388,65 @@ private:
         Outside[N->Id] = B.clone(*N, {});
     llvm::DenseMap<const Cluster *, size_t> Numbers;
     for (const Cluster *C : ordered()) {
-      Numbers.try_emplace(C, Numbers.size());
-      outline(B, *C, Outside);
+      if (isHostLoop(C)) {
+        outlineLoop(B, *C, Outside, Result);
+      } else {
+        Numbers.try_emplace(C, Numbers.size());
+        outline(B, *C, Outside);
+      }
+      for (const Node *Seed : C->Seeds)
+        if (const Node *Old = P.overwrittenBy(Seed))
+          Result.Overwritten[Outside[Seed->Id]] = Outside[Old->Id];
     }
     for (const Output &Out : G.Outputs)
       Result.G.Outputs.push_back({Out.Name, Outside[Out.Value->Id]});
 
     std::map<std::pair<size_t, size_t>, std::string> Latest;
     for (const auto &[Pair, Reason] : Refusals) {
-      size_t A = Numbers[Owner[Pair.first]], Z = Numbers[Owner[Pair.second]];
-      if (A != Z)
-        Latest[std::minmax(A, Z)] = Reason;
+      const Cluster *A = Owner[Pair.first], *Z = Owner[Pair.second];
+      if (A != Z && !isHostLoop(Z))
+        Latest[std::minmax(Numbers[A], Numbers[Z])] = Reason;
     }
     Result.Boundaries.resize(Numbers.size());
     for (const auto &[Pair, Reason] : Latest)
       for (auto [Own, Other] : {Pair, std::pair(Pair.second, Pair.first)})
-        Result.Boundaries[Own].push_back("apart from kernel " + std::to_string(Other + 1) + ": " +
-                                         Reason);
+        Result.Boundaries[Own].emplace_back(Other, Reason);
     return Result;
   }
 
+  const Prepared &P;
   const Graph &G;
   const TargetInfo &Target;
-  std::vector<bool> IsSeed;
+  const std::vector<bool> &IsSeed;
   std::deque<Cluster> Clusters;
   std::vector<Cluster *> Owner;
-  std::vector<NodeList> Readers; ///< the seeds whose own kernels read each node
+  std::vector<NodeList> Readers;   ///< the seeds whose own kernels read each node
+  std::vector<NodeList> Followers; ///< the seeds that destroy what each seed reads
   std::vector<const Buffer *> Buffers;
   llvm::DenseSet<const Node *> Outputs, Effects;
   std::map<std::pair<unsigned, unsigned>, std::string> Refusals;
 };
 
-/// A copy in which each output is a node of its own that some kernel computes.
-Graph withDistinctOutputs(const Graph &G) {
-  Graph Copy{G.Name, G.Loc, G.DTypeArguments, G.Requirements};
-  Builder B(Copy);
-  auto Twin = [&](const Node *N) { return Copy.Nodes[N->Id].get(); };
-  for (const auto &N : G.Nodes)
-    B.clone(*N, llvm::to_vector(llvm::map_range(N->Operands, Twin)));
-  llvm::append_range(Copy.Effects, llvm::map_range(G.Effects, Twin));
-  llvm::DenseSet<const Node *> Taken;
-  for (const Output &Out : G.Outputs) {
-    Node *Value = Twin(Out.Value);
-    if (Value->Kind == Op::Input || Value->Kind == Op::Constant || !Taken.insert(Value).second)
-      Value = B.add({Op::View, Value->Type, {Value}, IndexMap{axesOf(Value->shape())}, {}, G.Loc});
-    Value->Name = Out.Name;
-    Copy.Outputs.push_back({Out.Name, Value});
-  }
-  return Copy;
-}
-
 } // namespace
 
+const Node *Fused::storageOf(const Node *N) const {
+  while (const Node *Old = Overwritten.lookup(N))
+    N = Old;
+  return N;
+}
+
+std::optional<unsigned> Fused::sourceOf(unsigned Output) const {
+  auto Found = llvm::find(G.Inputs, storageOf(G.Outputs[Output].Value));
+  return Found == G.Inputs.end() ? std::nullopt
+                                 : std::optional<unsigned>(Found - G.Inputs.begin() - 1);
+}
+
 Fused fuse(const Graph &G, const TargetInfo &Target, bool Merges) {
-  Graph Prepared = withDistinctOutputs(G);
-  return Fuser(Prepared, Target).run(Merges);
+  return Fuser(prepare(G, Target, /*IsBody=*/false, Merges), Target).run(Merges);
+}
+
+Fused fuseBody(const Graph &Body, const TargetInfo &Target, bool Merges) {
+  return Fuser(prepare(Body, Target, /*IsBody=*/true, Merges), Target).run(Merges);
 }
 
 } // namespace clinker

@@ -1,6 +1,7 @@
 // Chooses the nodes that fusion starts from: those that must be stored, and those that cost more
 // to compute again than to store. Walking from users to operands, each node knows how it is used.
 
+#include "compiler/ir/Loop.h"
 #include "compiler/schedule/Cost.h"
 #include "passes/Fusion.h"
 #include "passes/Queries.h"
@@ -25,7 +26,12 @@ bool isLeaf(const Node &N) { return N.Kind == Op::Input || N.Kind == Op::Constan
 bool isFree(const Node &N) { return N.Kind == Op::Splat || N.Kind == Op::Index; }
 bool isView(const Node &N) { return N.Kind == Op::View && N.Operands.size() == 1; }
 bool isAlwaysStored(const Node &N) {
-  return N.Kind == Op::Reduce || N.Kind == Op::Scan || N.Kind == Op::Scatter || N.Kind == Op::Sort;
+  return N.Kind == Op::Reduce || N.Kind == Op::Scan || N.Kind == Op::Update ||
+         N.Kind == Op::Result || N.Kind == Op::Scatter || N.Kind == Op::Sort;
+}
+/// The node for each of whose elements a seed's kernel does its work.
+const Node &walkedBy(const Node &N) {
+  return !isAlwaysStored(N) || N.Kind == Op::Result ? N : *N.Operands[N.Kind == Op::Update ? 1 : 0];
 }
 double countOf(const Node &N) { return estimated(N.Type.count()); }
 double bytesOf(const Node &N) { return countOf(N) * double(size_of(N.dtype())); }
@@ -53,8 +59,9 @@ struct Use {
 
 class SeedChooser {
 public:
-  SeedChooser(const Graph &G, const TargetInfo &Target)
-      : G(G), Target(Target), Readers(countUses(G)), Uses(G.Nodes.size()), Seeds(G.Nodes.size()) {}
+  SeedChooser(const Graph &G, const TargetInfo &Target, std::vector<bool> Settled)
+      : G(G), Target(Target), Readers(countUses(G)), Uses(G.Nodes.size()),
+        Seeds(std::move(Settled)) {}
 
   std::vector<bool> run() {
     for (const auto &N : G.Nodes)
@@ -152,10 +159,10 @@ private:
     llvm::SmallVector<Use, 2> All = std::move(Uses[N.Id]);
     llvm::sort(All);
     All.erase(llvm::unique(All), All.end());
-    if (isAlwaysStored(N) || (!isFree(N) && (worthStoring(N, All) || overflows(N, All))))
+    if (isAlwaysStored(N) || (!isFree(N) && !N.Body && (worthStoring(N, All) || overflows(N, All))))
       Seeds[N.Id] = true;
     if (Seeds[N.Id]) {
-      All = {{unsigned(Kernels.size()), 0, countOf(isAlwaysStored(N) ? *N.Operands[0] : N)}};
+      All = {{unsigned(Kernels.size()), 0, countOf(walkedBy(N))}};
       Kernels.emplace_back();
     }
     for (const Use &U : All) {
@@ -167,9 +174,19 @@ private:
           continue;
         K.Operands.insert(X);
         if (!isLeaf(*X))
-          Uses[X->Id].push_back(I == 0 ? through(N, U) : U);
+          Uses[X->Id].push_back(N.Kind == Op::Loop ? inRounds(N, I, U)
+                                : I == 0           ? through(N, U)
+                                                   : U);
       }
     }
+  }
+
+  /// A loop reads once what lies element by element beside its results, and the rest in each round.
+  static Use inRounds(const Node &Loop, size_t Operand, Use U) {
+    double Count = countOf(*Loop.Operands[Operand]);
+    if (Operand > carriedCount(Loop) && Count != 1 && Count != U.Count)
+      U.Count *= AssumedSize;
+    return U;
   }
 
   /// How a use of the node uses its first operand.
@@ -193,8 +210,8 @@ private:
 
 } // namespace
 
-std::vector<bool> chooseSeeds(const Graph &G, const TargetInfo &Target) {
-  return SeedChooser(G, Target).run();
+std::vector<bool> chooseSeeds(const Graph &G, const TargetInfo &Target, std::vector<bool> Seeds) {
+  return SeedChooser(G, Target, std::move(Seeds)).run();
 }
 
 } // namespace clinker

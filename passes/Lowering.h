@@ -21,9 +21,18 @@ struct KernelReport {
 /// "file:line"
 std::string briefLine(Location Loc);
 
+/// A loop whose launches the host repeats.
+struct LoopReport {
+  Location Loc;
+  std::string Reason; ///< why it is not inside a kernel
+  bool Waits = false; ///< for its condition, in each round
+  size_t FirstKernel = 0, EndKernel = 0;
+};
+
 struct PlanReport {
   std::vector<KernelReport> Kernels;
-  unsigned Launches = 0;
+  std::vector<LoopReport> Loops;
+  unsigned Launches = 0; ///< with one round of each loop
   double ScratchBytes = 0;
   std::vector<std::pair<std::string, int64_t>> AssumedSizes; ///< the estimate of each symbol
   std::shared_ptr<const Graph> Fused;

@@ -10,6 +10,7 @@ void specializeDTypes(Graph &G);
 void foldConstants(Graph &G);
 void foldViews(Graph &G);
 void simplify(Graph &G);
+void simplifyLoops(Graph &G);
 void eliminateCommonSubexpressions(Graph &G);
 void eliminateDeadCode(Graph &G);
 void hoistScales(Graph &G);
@@ -22,6 +23,9 @@ struct Pass {
   llvm::StringRef Name; ///< its flag in clinker-opt
   llvm::StringRef Summary;
   void (*Run)(Graph &);
+
+  /// On the graph, after the bodies of its loops.
+  void run(Graph &G) const;
 };
 
 /// Every pass that is the same for all targets.

@@ -49,24 +49,51 @@ std::vector<format::InPlace> planInPlace(llvm::ArrayRef<PlannedKernel> Kernels,
     for (const Buffer *Read : K.Reads)
       Readers[Read].push_back(&K);
     for (const Buffer *Written : K.Writes)
-      Writers[Written] = &K;
+      Writers.try_emplace(Written, &K);
   }
 
   std::vector<format::InPlace> Pairs;
   for (auto [O, Output] : llvm::enumerate(Outputs))
     for (auto [I, Input] : llvm::enumerate(Inputs)) {
-      if (Input->Where != Space::Global || Input->Type != Output->Type ||
+      if (!Output || Input->Where != Space::Global || Input->Type != Output->Type ||
           Input->Count != Output->Count)
         continue;
       auto IsDone = [&, Input = Input, Output = Output](const PlannedKernel *Reader) {
         const PlannedKernel *Writer = Writers[Output];
-        return Reader == Writer ? mayOverwrite(Writer->Nests, Input, Output)
-                                : Reader->LastLaunch < Writer->FirstLaunch;
+        return Reader == Writer
+                   ? Writer->Of->Kind == Op::Kernel && mayOverwrite(Writer->Nests, Input, Output)
+                   : Reader->LastLaunch < Writer->FirstLaunch;
       };
       if (llvm::all_of(Readers[Input], IsDone))
         Pairs.push_back({uint32_t(I), uint32_t(O)});
     }
   return Pairs;
+}
+
+std::vector<Ring> planRings(const Fused &Body, llvm::ArrayRef<format::InPlace> Pairs) {
+  unsigned Count = Body.G.Outputs.size();
+  std::vector<std::optional<unsigned>> Heirs(Count);
+  for (unsigned Number = 0; Number < Count; ++Number)
+    if (std::optional<unsigned> Source = Body.sourceOf(Number))
+      Heirs[*Source] = Number;
+  std::vector<Ring> Rings;
+  std::vector<bool> Placed(Count);
+  // Those that are written begin a ring, and what is then left goes round in circles.
+  for (bool Written : {true, false})
+    for (unsigned First = 0; First < Count; ++First) {
+      if (Placed[First] || Written == Body.sourceOf(First).has_value())
+        continue;
+      Ring &R = Rings.emplace_back();
+      for (std::optional<unsigned> Next = First; Next && !Placed[*Next]; Next = Heirs[*Next]) {
+        Placed[*Next] = true;
+        R.Members.push_back(*Next);
+      }
+      auto IsOwn = [&](format::InPlace Pair) {
+        return Pair.input == First + 1 && Pair.output == First;
+      };
+      R.NeedsSpare = R.Members.size() > 1 || (Written && llvm::none_of(Pairs, IsOwn));
+    }
+  return Rings;
 }
 
 } // namespace clinker

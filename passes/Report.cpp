@@ -14,6 +14,15 @@ static std::string describe(const Node *N) {
   return (N->Name.empty() ? "_" : N->Name) + ": " + N->Type.str();
 }
 
+static void addLines(const Graph &G, KernelReport &R) {
+  for (const auto &N : G.Nodes) {
+    if (N->Loc && N->Kind != Op::Splat)
+      R.Lines.push_back(N->Loc);
+    if (N->Body)
+      addLines(*N->Body, R);
+  }
+}
+
 KernelReport reportOf(const PlannedKernel &K) {
   Work Done = workOf(K.Nests);
   KernelReport R{.Bytes = Done.Bytes, .Flops = Done.Flops, .Of = K.Of};
@@ -25,15 +34,16 @@ KernelReport reportOf(const PlannedKernel &K) {
   }
   R.Launches = Descriptions.size();
   R.Schedule = Descriptions.empty() ? "nothing to do" : llvm::join(Descriptions, "; then ");
-  for (const auto &N : K.Of->Body->Nodes)
-    if (N->Loc && N->Kind != Op::Splat)
-      R.Lines.push_back(N->Loc);
+  if (holdsLoop(valuesOf(K.Nests.Main.Stores)))
+    R.Schedule += "; each element runs its loop in registers";
+  addLines(*K.Of->Body, R);
   auto LineOf = [](const Location &Loc) { return std::tie(Loc.File->Path, Loc.Line); };
   std::ranges::sort(R.Lines, {}, LineOf);
   R.Lines.erase(std::ranges::unique(R.Lines, {}, LineOf).begin(), R.Lines.end());
   llvm::append_range(R.Reads, llvm::map_range(K.Of->Operands, describe));
   for (const Output &Out : K.Of->Body->Outputs)
-    R.Writes.push_back(describe(Out.Value));
+    R.Writes.push_back(describe(Out.Value) +
+                       (Out.Value->Kind == Op::Update ? ", a part of it in place" : ""));
   return R;
 }
 

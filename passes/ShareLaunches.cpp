@@ -50,6 +50,8 @@ public:
       for (const Buffer *Read : K.Reads)
         if (auto Writer = Writers.find(Read); Writer != Writers.end())
           Needs.push_back(Writer->second);
+      for (const Buffer *Written : K.Writes)
+        llvm::append_range(Needs, ReadBy.lookup(Written));
       if (&S != &K.Stages.front())
         Needs.push_back(Steps.size() - 1);
       if (Twin)
@@ -64,8 +66,12 @@ public:
       ReadUntil[Read] = std::max(ReadUntil[Read], std::min(K.LastLaunch + 1, Launches.size()));
     if (K.Stages.empty())
       return;
-    for (const Buffer *Written : K.Writes)
+    for (const Buffer *Written : K.Writes) {
       Writers[Written] = Steps.size() - 1;
+      ReadBy.erase(Written);
+    }
+    for (const Buffer *Read : K.Reads)
+      ReadBy[Read].push_back(Steps.size() - 1);
     if (matchContraction(K.Nests.Main))
       for (const Buffer *Read : K.Reads)
         LastReaders[Read] = Steps.size() - K.Stages.size();
@@ -102,6 +108,9 @@ private:
     for (const Buffer *Read : K.Reads)
       if (auto Writer = Writers.find(Read); Writer != Writers.end())
         Earliest = std::max(Earliest, Steps[Writer->second].Launch + 1);
+    for (const Buffer *Written : K.Writes)
+      for (size_t Reader : ReadBy.lookup(Written))
+        Earliest = std::max(Earliest, Steps[Reader].Launch + 1);
     auto HasRoom = [&](const Placed &Each) {
       const Open &L = Launches[Each.Launch];
       return !Each.Shares && L.Members.size() < MostTwins &&
@@ -154,6 +163,8 @@ private:
   llvm::DenseMap<const Buffer *, size_t> Writers;
   llvm::DenseMap<const Buffer *, size_t> LastReaders; ///< the first step of a contraction
   llvm::DenseMap<const Buffer *, size_t> ReadUntil;   ///< the launch after its last reader so far
+  /// The steps that must be done before an update may write to the buffer again.
+  llvm::DenseMap<const Buffer *, llvm::SmallVector<size_t, 2>> ReadBy;
 };
 
 void emitChain(Evaluator &E, llvm::ArrayRef<Step> Chain, Expr Group) {
@@ -192,6 +203,8 @@ std::optional<SharedLaunch> wholeGraph(llvm::MutableArrayRef<PlannedKernel> Kern
   SharedLaunch Whole{{{}}};
   size_t Buffers = 0;
   for (PlannedKernel &K : Kernels) {
+    if (K.Nests.Repeats || holdsLoop(valuesOf(K.Nests.Main.Stores)))
+      return std::nullopt;
     Buffers += K.Reads.size() + K.Writes.size();
     K.Compact = planCompactly(K.Nests, Target);
     for (const Nest *N : K.Nests.nests())

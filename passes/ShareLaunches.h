@@ -17,6 +17,7 @@ struct PlannedKernel {
   std::vector<Stage> Compact = {};
   /// The first and the last launch that its stages are in.
   size_t FirstLaunch = 0, LastLaunch = 0;
+  size_t Number = 0; ///< among the kernels of the report
 };
 
 struct Step {

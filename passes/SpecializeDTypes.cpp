@@ -55,7 +55,7 @@ static std::vector<bool> findStored(const Graph &G) {
   for (const Output &Out : G.Outputs)
     Stored[Out.Value->Id] = true;
   for (const auto &N : llvm::reverse(G.Nodes)) {
-    if (N->is(Fn::Bitcast) || N->Body)
+    if (N->is(Fn::Bitcast) || N->Body || N->Kind == Op::Update)
       for (const Node *Operand : N->Operands)
         Stored[Operand->Id] = true;
     if (Stored[N->Id])
@@ -91,7 +91,8 @@ static Node *computeWide(Builder &B, const Node &N, llvm::ArrayRef<Node *> Opera
 }
 
 static Node *specialize(Builder &B, const Node &N, llvm::ArrayRef<Node *> Operands) {
-  if (N.Kind == Op::Constant || N.Kind == Op::Result || N.Body || N.is(Fn::Bitcast))
+  if (N.Kind == Op::Constant || N.Kind == Op::Result || N.Kind == Op::Update || N.Body ||
+      N.is(Fn::Bitcast))
     return B.clone(N, Operands);
   if (const Scalar *Value = splatValue(N)) {
     bool Exact = Value->convertedTo(N.dtype()).bits() == Value->bits();

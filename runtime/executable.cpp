@@ -1,6 +1,7 @@
 // The launcher: sets the arguments that changed, and enqueues a plan's kernels.
 #include "runtime/call_buffers.h"
 #include "runtime/errors.h"
+#include "runtime/loops.h"
 #include "runtime/process_exit.h"
 #include "runtime/state.h"
 
@@ -11,6 +12,7 @@ class Instance {
 public:
   Instance(std::shared_ptr<DeviceState> device, const format::Bytes &module, InitialState initial)
       : device_(std::move(device)), loaded_(device_->load(module)), buffers_(*device_),
+        loops_(device_->queue),
         state_(*device_, loaded_->module.state ? &*loaded_->module.state : nullptr, initial.sizes) {
     usable_code(*device_, loaded_->module); // fails now, not at the first call
     for (const format::Entry &entry : loaded_->module.entries)
@@ -75,6 +77,29 @@ private:
     const SizedPlan *sized = nullptr;
   };
 
+  /// Each launch that was made, with its step.
+  using Events = std::vector<std::pair<const Step *, cl::Event>>;
+
+  class Launcher final : public LoopHost {
+  public:
+    Launcher(Instance &instance, const Call &call, bool profiles)
+        : instance_(instance), call_(call), profiles_(profiles) {}
+
+    void launch(const Step &step) override {
+      instance_.launch(call_, step,
+                       profiles_ ? &events.emplace_back(&step, cl::Event()).second : nullptr);
+    }
+    Memory memory(format::Argument argument) override { return instance_.memory_of(argument); }
+    const Input &input(std::uint32_t index) override { return call_.inputs[index]; }
+
+    Events events;
+
+  private:
+    Instance &instance_;
+    const Call &call_;
+    bool profiles_;
+  };
+
   void take_turn(const Call &call, std::span<AnyTensor *const> outputs, Profile *profile) {
     const std::lock_guard lock(mutex_);
     try {
@@ -116,16 +141,15 @@ private:
                        state_.begin_call(call.entry, *call.sized));
     grow_scratch(*call.sized);
 
-    std::vector<cl::Event> events;
-    for (const Step &step : call.sized->steps)
-      launch(call, step, profile ? &events.emplace_back() : nullptr);
+    Launcher launcher(*this, call, profile != nullptr);
+    loops_.run(launcher, *call.sized);
     state_.end_call(call.entry);
     buffers_.write_back(outputs);
     buffers_.end();
     if (faults_[call.index])
       device_->faults.watch(faults_[call.index]);
     if (profile)
-      *profile = read_profile(*call.sized, events);
+      *profile = read_profile(*call.sized, launcher.events);
   }
 
   void grow_scratch(const SizedPlan &sized) {
@@ -152,6 +176,29 @@ private:
       fail_opencl(status, "launch the kernel " + *step.name);
   }
 
+  Memory memory_of(format::Argument argument) {
+    const auto of = [](const Storage &storage) {
+      return Memory{storage.id, storage.kernel_buffer()};
+    };
+    switch (argument.kind) {
+      using enum format::ArgumentKind;
+    case input:
+      return of(buffers_.input(argument.index));
+    case output:
+      return of(buffers_.output(argument.index));
+    case scratch:
+      return of(*TensorAccess::storage_of(scratch_[argument.index]));
+    case constant: // no storage's id counts that far
+      return {~std::uint64_t{argument.index}, loaded_->constant(argument.index)};
+    case carried:
+      return loops_.current(argument.index);
+    case next:
+      return loops_.next(argument.index);
+    default:
+      return {};
+    }
+  }
+
   cl_int set_argument(const Call &call, BoundKernel &bound, cl_uint position,
                       format::Argument argument) {
     std::optional<std::uint64_t> &current = bound.arguments[position];
@@ -165,9 +212,6 @@ private:
     const auto set_buffer = [&](std::uint64_t id, cl_mem buffer) {
       return set(id, sizeof(cl_mem), &buffer);
     };
-    const auto set_storage = [&](const Storage &storage) {
-      return set_buffer(storage.id, storage.kernel_buffer());
-    };
     // The host is little-endian, so a narrow value is the first bytes of a wide one.
     const auto set_bits = [&](std::uint64_t bits, std::size_t bytes) {
       return set(bits, bytes, &bits);
@@ -177,11 +221,15 @@ private:
     switch (argument.kind) {
       using enum format::ArgumentKind;
     case input:
-      return set_storage(buffers_.input(index));
     case output:
-      return set_storage(buffers_.output(index));
     case scratch:
-      return set_storage(*TensorAccess::storage_of(scratch_[index]));
+    case carried:
+    case next: {
+      const Memory memory = memory_of(argument);
+      return set_buffer(memory.id, memory.buffer);
+    }
+    case round:
+      return set_bits(loops_.round(index), sizeof(cl_long));
     case constant:
       return current ? CL_SUCCESS : set_buffer(0, loaded_->constant(index));
     case faults:
@@ -196,18 +244,17 @@ private:
     return CL_INVALID_ARG_VALUE;
   }
 
-  Profile read_profile(const SizedPlan &sized, std::span<const cl::Event> events) {
+  Profile read_profile(const SizedPlan &sized, const Events &events) {
     device_->queue.finish();
     device_->faults.report(device_->queue);
     Profile profile{std::string(format::target_names[static_cast<std::size_t>(sized.target)]), {}};
-    for (std::size_t i = 0; i < events.size(); ++i) {
+    for (const auto &[step, event] : events) {
       const bool is_timed = device_->queue.is_profiling();
-      const cl_ulong start =
-          is_timed ? events[i].getProfilingInfo<CL_PROFILING_COMMAND_START>() : 0;
-      const cl_ulong end = is_timed ? events[i].getProfilingInfo<CL_PROFILING_COMMAND_END>() : 0;
+      const cl_ulong start = is_timed ? event.getProfilingInfo<CL_PROFILING_COMMAND_START>() : 0;
+      const cl_ulong end = is_timed ? event.getProfilingInfo<CL_PROFILING_COMMAND_END>() : 0;
       profile.launches.push_back(
-          {*sized.steps[i].name, static_cast<double>(end - start) / 1e3, start,
-           static_cast<std::size_t>(sized.steps[i].launch - sized.plan->launches.data())});
+          {*step->name, static_cast<double>(end - start) / 1e3, start,
+           static_cast<std::size_t>(step->launch - sized.plan->launches.data())});
     }
     return profile;
   }
@@ -218,6 +265,7 @@ private:
   std::vector<Planner> planners_;                    ///< by entry
   std::vector<std::shared_ptr<FaultBuffer>> faults_; ///< by entry; null where it has none
   CallBuffers buffers_;
+  Loops loops_;
   ModelState state_;
   std::vector<AnyTensor> scratch_; ///< all entries' plans share these
 };

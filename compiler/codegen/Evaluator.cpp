@@ -93,6 +93,8 @@ std::string Evaluator::compute(const Term *T) {
     return bind(T, called(T));
   case Term::Guarded:
     return chosen(T);
+  case Term::Loop:
+    return looped(T);
   case Term::Check:
     return checked(T);
   default:

@@ -39,6 +39,8 @@ public:
   /// Says that the launch is guarded by this.
   void assumeMultiple(Expr Size, int64_t Factor) { Multiples.emplace_back(Size, Factor); }
   bool knownMultiple(Expr E, int64_t Factor) const;
+  /// Lets a load whose guards differ between lanes read the aligned vectors around its elements.
+  bool ReadsAround = false;
   /// The term as one aligned load whose guards hold for all lanes or none, or null.
   const Term *asPlainVector(const Term *T);
   /// Whether all that the term reads along its lanes is read in such loads.
@@ -56,6 +58,7 @@ private:
   std::string tested(const Term *T);
   std::string chosen(const Term *T);
   std::string checked(const Term *T);
+  std::string looped(const Term *T);
   std::string fromLanes(const Term *T, llvm::function_ref<std::string(unsigned)> Lane);
   /// The guards that all lanes share, and those that differ between them.
   std::pair<Index, Index> splitGuards(llvm::ArrayRef<Expr> Guards, unsigned Lanes);

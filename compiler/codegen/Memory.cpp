@@ -71,7 +71,9 @@ std::string Evaluator::loadedLane(const Term *T, unsigned Lane) {
   const Term *One = laneOf(T, Lanes, Lane);
   std::optional<Expr> Step = strideOf(T, laneVariable(Lanes));
   int64_t Stride = Step ? std::abs(Step->constant().value_or(0)) : 0;
-  if (Stride == 0 || Stride > LargestVectorStride || !T->Guards.empty())
+  bool MayOverread =
+      T->Guards.empty() || (ReadsAround && One->K == Term::Load && T->From->Where == Space::Global);
+  if (Stride == 0 || Stride > LargestVectorStride || !MayOverread)
     return value(One);
   // The aligned vector around an element is inside the buffer if the buffer ends on such a vector.
   // Neighbouring lanes and other loads then share it.
@@ -81,7 +83,13 @@ std::string Evaluator::loadedLane(const Term *T, unsigned Lane) {
   bool Alone = Stride == 1 && (std::max(First, Last) == 0 || std::min(First, Last) == Lanes - 1);
   if (Alone || !knownMultiple(One->At - Within, Lanes) || !knownMultiple(T->From->Count, Lanes))
     return value(One);
-  return value(load(T->From, One->At - Within + laneVariable(Lanes))) + laneSuffix(Within);
+  Expr Start = One->At - Within;
+  if (T->Guards.empty())
+    return value(load(T->From, Start + laneVariable(Lanes))) + laneSuffix(Within);
+  const Term *Around =
+      freeze(load(T->From, Start + laneVariable(Lanes), {Start, T->From->Count - 1 - Start}));
+  return value(
+      apply(Fn::Select, {holds(One->Guards), laneOf(Around, Lanes, Within), literal(T->Type, 0)}));
 }
 
 /// The text of a contiguous load with no guards, or nothing where it is better done lane by lane.

@@ -176,6 +176,28 @@ const Term *field(const Term *Reduction, unsigned Number, DType Type) {
   return make({.K = Term::Field, .Type = Type, .Operands = {Reduction}, .Number = Number});
 }
 
+const Term *loopOf(const LoopParts &Parts, Expr Round, unsigned Number) {
+  Terms Operands{Parts.Count, Parts.Going};
+  for (const Terms *Each : {&Parts.Now, &Parts.First, &Parts.Next})
+    Operands.append(*Each);
+  return make({.K = Term::Loop,
+               .Type = Parts.Now[Number]->Type,
+               .Operands = Operands,
+               .Over = {Round},
+               .Number = Number});
+}
+
+LoopParts partsOf(const Term *Loop) {
+  llvm::ArrayRef<const Term *> States = llvm::ArrayRef(Loop->Operands).drop_front(2);
+  size_t Count = States.size() / 3;
+  return {Loop->Operands[0], Loop->Operands[1], Terms(States.take_front(Count)),
+          Terms(States.slice(Count, Count)), Terms(States.take_back(Count))};
+}
+
+bool holdsLoop(llvm::ArrayRef<const Term *> Roots) {
+  return !outermost(Roots, [](const Term *T) { return T->K == Term::Loop; }).empty();
+}
+
 void forEachTerm(llvm::ArrayRef<const Term *> Roots, llvm::function_ref<void(const Term *)> Visit,
                  llvm::function_ref<bool(const Term *)> Enter) {
   llvm::DenseSet<const Term *> Seen;
@@ -218,9 +240,12 @@ const Term *Rewriter::operator()(const Term *T) {
     for (Expr E : llvm::concat<const Expr>(llvm::ArrayRef(T->At), T->Guards))
       for (const Atom *Variable : E.variables())
         if (const Term *Value = lookedUp(Variable))
-          Variables.set(Expr::of(Variable), lookupVariable((*this)(Value), Variable->A));
-  New.At = Variables(T->At);
-  New.Guards = Variables(T->Guards);
+          Lookups.set(Expr::of(Variable), lookupVariable((*this)(Value), Variable->A));
+  New.At = Variables(T->Lookups.empty() ? T->At : Lookups(T->At));
+  New.Guards = Variables(T->Lookups.empty() ? T->Guards : Lookups(T->Guards));
+  // A loop outside the mask would run on zeros, and its condition might never end it.
+  if (T->K == Term::Loop)
+    New.Operands[0] = guarded(Mask, New.Operands[0], literal(DType::i64, 0));
   if ((T->K == Term::Load && T->From->Where != Space::Argument) || T->K == Term::Check ||
       T->K == Term::Call)
     New.Guards.append(Mask);

@@ -61,6 +61,8 @@ struct Term {
     Merge,    ///< (fields...): likewise, where the elements are themselves states
     Field,    ///< (reduction): field Number of its state
     Check,    ///< (x, ok): x. Where the guards hold and ok does not, reports the fault Text at At.
+    Carried,  ///< (round): element At of a loop's carried value Number, as that round begins
+    Loop,     ///< (LoopParts...): state Number after the last round. Over has the round's variable.
   } K;
   DType Type;
   Terms Operands = {};
@@ -100,6 +102,12 @@ struct Store {
   Index Guards = {};
 };
 
+struct LoopParts {
+  const Term *Count;
+  const Term *Going;      ///< the state that ends the loop where it is false, or the literal true
+  Terms Now, First, Next; ///< by state
+};
+
 /// The variable that runs over the lanes of a vector. A term that uses it is emitted as a vector.
 Expr laneVariable(unsigned Lanes);
 /// A variable in [0, Extent) that stands for the value of an integer term.
@@ -117,6 +125,10 @@ const Term *convert(const Term *X, DType To);
 const Term *holds(Index Guards);
 const Term *guarded(Index Guards, const Term *X, const Term *Otherwise);
 const Term *field(const Term *Reduction, unsigned Number, DType Type);
+
+const Term *loopOf(const LoopParts &Parts, Expr Round, unsigned Number);
+LoopParts partsOf(const Term *Loop);
+bool holdsLoop(llvm::ArrayRef<const Term *> Roots);
 
 /// Calls `Visit` once for each term, operands first. It does not enter terms that `Enter` refuses.
 void forEachTerm(llvm::ArrayRef<const Term *> Roots, llvm::function_ref<void(const Term *)> Visit,
@@ -141,6 +153,8 @@ public:
 
 private:
   Substitution Variables;
+  /// The lookups in terms. Those of a store are the same for all its elements, and stay.
+  Substitution Lookups;
   /// Guards, over the new variables, outside which nothing may be read, written or reported.
   Index Mask;
   llvm::DenseMap<const Term *, const Term *> Done;

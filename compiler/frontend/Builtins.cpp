@@ -29,8 +29,8 @@ Result length(Context &C, Arguments A) {
 Result range(Context &C, Arguments A) {
   for (const Value &Bound : A)
     if (!Bound.is<Integer>())
-      return C.fail("range needs integers that are known at compile time, not {}; arange makes a "
-                    "tensor, and -D fixes a size",
+      return C.fail("range needs integers that are known at compile time, not {}; 'loop' takes a "
+                    "run-time count, arange makes a tensor, and -D fixes a size",
                     {Bound.describe()});
   Integer Start = A.size() > 1 ? A[0].integer() : 0, Stop = A[A.size() > 1 ? 1 : 0].integer();
   Integer Step = A.size() > 2 ? A[2].integer() : 1;

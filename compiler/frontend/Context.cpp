@@ -31,13 +31,32 @@ llvm::Error Context::require(const Value &Truth, llvm::StringRef Format,
     return Truth.as<bool>() ? llvm::Error::success() : fail(Format, Arguments);
   for (Expr Holds : Truth.as<Condition>().AllOf) {
     CLINKER_CHECK(checkLimits(Holds));
-    if (!Required.insert(Holds.pointer()).second)
+    Substitution Worst;
+    std::optional<Expr> Ahead = Loops.forAllRounds(Holds, Worst);
+    if (!Ahead) {
+      TensorType Wide{DType::i64, {}};
+      Node *Ok = elementwise(Fn::Le, {splat(Wide, 0), index(Wide, Holds)});
+      G.Effects.push_back(check(Ok, Ok, subject() + fillIn(Format, Arguments)));
       continue;
-    Requirement New{.Condition = Holds, .Loc = Loc};
-    New.Message = subject() + fillIn(Format, Arguments, &New.Values);
+    }
+    if (knownNonNegative(*Ahead) || Required.contains(Ahead->pointer()))
+      continue;
+    Requirement New{.Condition = *Ahead, .Loc = Loc};
+    New.Message = fillIn(Format, Arguments, &New.Values);
+    New.Values = Worst(New.Values);
+    if (Ahead->constant())
+      return fail(New.Message, std::vector<Value>(New.Values.begin(), New.Values.end()));
+    New.Message.insert(0, subject());
+    Required.insert(Ahead->pointer());
     G.Requirements.push_back(std::move(New));
   }
   return llvm::Error::success();
+}
+
+void Context::dropRequirements(size_t First) {
+  for (const Requirement &R : llvm::drop_begin(G.Requirements, First))
+    Required.erase(R.Condition.pointer());
+  G.Requirements.resize(First);
 }
 
 llvm::Expected<Expr> Context::toSize(const Value &V, llvm::StringRef What) const {
@@ -78,6 +97,10 @@ llvm::Expected<bool> Context::toBool(const Value &V) const {
   if (V.tensor())
     return fail("a tensor's values are not known until run time; choose with where(c, a, b), and "
                 "combine with &, | and ~");
+  if (V.is<Condition>() &&
+      llvm::any_of(V.as<Condition>().AllOf, [&](Expr E) { return Loops.occurIn(E); }))
+    return fail("this depends on a loop's counter, which is not known until run time; choose with "
+                "where(c, a, b), or unroll with 'for'");
   if (V.isNumber())
     return fail("this depends on a size that is not known until run time; choose with "
                 "where(c, a, b), or fix the size with -D");

@@ -2,6 +2,7 @@
 // new nodes belong to.
 #pragma once
 
+#include "compiler/frontend/Counters.h"
 #include "compiler/frontend/State.h"
 #include "compiler/ir/Builder.h"
 
@@ -32,6 +33,9 @@ public:
   Loader &Files;
   GraphState State;
   std::map<const Node *, OwnGradient> OwnGradients;
+  Counters Loops;
+  /// A constant's nodes belong to no loop, though its first use may be inside one.
+  llvm::DenseSet<const Node *> OfConstants;
   /// Calls a function of the language, for the built-in ones that take one.
   std::function<llvm::Expected<Value>(const Function &, std::vector<Value>)> Call;
 
@@ -39,6 +43,8 @@ public:
   llvm::Error fail(llvm::StringRef Format, llvm::ArrayRef<Value> Arguments = {}) const;
   /// An error now if `Truth` is false, and a requirement of the graph if it is a Condition.
   llvm::Error require(const Value &Truth, llvm::StringRef Format, llvm::ArrayRef<Value> Arguments);
+  /// Takes back the graph's requirements from that position on.
+  void dropRequirements(size_t First);
   /// "sum: " while the user's call of that library function is evaluated.
   std::string subject() const;
 

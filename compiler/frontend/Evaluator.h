@@ -33,6 +33,8 @@ struct Scope {
   const Scope *Outer = nullptr;
   llvm::StringMap<Value> Names = {};
   std::optional<Value> Returned = {};
+  /// For each name that a loop has left without a value, why.
+  llvm::StringMap<std::string> Unbound = {};
 
   const Value *find(llvm::StringRef Name) const;
 };
@@ -110,6 +112,10 @@ private:
   /// The target of a `for` may hide a variable, and that of an assignment may not.
   llvm::Error assign(const Term &Target, const Value &V, Scope &S, bool MayHide = false);
   void executeAndRecover(llvm::ArrayRef<Statement> Block, Scope &S);
+
+  // Loops.cpp
+  class LoopBuilder;
+  llvm::Error executeLoop(const Statement &St, Scope &S);
 
   // Variables.cpp
   llvm::Error declareVariable(const VariableSyntax &Each);

@@ -29,7 +29,8 @@ public:
     for (unsigned Id = 0; Id <= Of->Id; ++Id) {
       Node *N = C.G.Nodes[Id].get();
       auto IsActive = [&](const Node *X) { return X && Active[X->Id]; };
-      Active[Id] = is_float(N->dtype()) && (By.contains(N) || llvm::any_of(inputsOf(N), IsActive));
+      Active[Id] = is_float(N->dtype()) &&
+                   (By.contains(N) || llvm::any_of(inputsOf(N), IsActive) || carrierOf(N));
     }
     llvm::SaveAndRestore Place(C.Loc);
     Needed[Of->Id] = true;
@@ -42,6 +43,9 @@ public:
         if (X)
           Needed[X->Id] = true;
       C.Loc = N->Loc;
+      if (Gradients[Id] && (carrierOf(N) || (N->Kind == Op::Result && wants(N->Operands[0]))))
+        return C.fail("grad cannot pass through this loop; unroll it with 'for', give its result a "
+                      "rule with with_gradient, or leave it out with stop_gradient");
       if (Gradients[Id] && llvm::any_of(inputsOf(N), [&](Node *X) { return wants(X); }))
         CLINKER_CHECK(passBack(N, Gradients[Id]));
     }
@@ -63,6 +67,14 @@ private:
     return Own->second.Inputs;
   }
 
+  /// The open loop that carries the node, if its earlier rounds may have read one of `By`.
+  const OpenLoop *carrierOf(const Node *N) const {
+    for (const OpenLoop &L : C.Loops.Open)
+      if (L.Carried.contains(N) &&
+          llvm::any_of(By, [&](const Node *X) { return X->Id < L.FirstNode; }))
+        return &L;
+    return nullptr;
+  }
   bool wants(const Node *X) const { return X && Active[X->Id]; }
 
   void give(const Node *X, Node *Gradient) {
@@ -79,6 +91,8 @@ private:
       throughMap(N, Gradient);
     else if (N->Kind == Op::Scatter)
       throughScatter(N, Gradient);
+    else if (N->Kind == Op::Update)
+      throughUpdate(N, Gradient);
     else if (N->Kind == Op::Reshape || N->Kind == Op::Check)
       give(X, C.reshape(Gradient, X->shape()));
     else if (N->is(Fn::Cast))
@@ -127,6 +141,30 @@ private:
     Index Row = axesOf(Updates->shape());
     Row.pop_back();
     give(Updates, gatherOr(C, Gradient, Axes, N->Operands[2], Row, C.splat(Updates->Type, 0)));
+  }
+
+  void throughUpdate(const Node *N, Node *Gradient) {
+    Node *X = N->Operands[1];
+    auto Written = [&](Node *Base, Node *Part) {
+      Node Like{Op::Update, Base->Type, N->Operands, N->Attr};
+      Like.Operands[0] = Base;
+      Like.Operands[1] = Part;
+      return C.add(std::move(Like));
+    };
+    auto Read = [&](Node *From) {
+      llvm::SmallVector<Node *> Positions;
+      for (Node *Each : llvm::drop_begin(N->Operands, 3))
+        Positions.push_back(C.broadcast(Each, X->shape()));
+      return C.view(From, X->shape(), N->get<IndexMap>(), Positions);
+    };
+    Node *Zeros = C.splat(X->Type, 0), *Wins = C.broadcast(N->Operands[2], X->shape());
+    give(N->Operands[0], Written(Gradient, Zeros));
+    if (!N->Operands[2]->shape().empty()) {
+      Node *Turn = C.index({DType::i64, X->shape()}, axesOf(X->shape()).back());
+      Wins =
+          C.elementwise(Fn::Eq, {Read(Written(C.splat({DType::i64, N->shape()}, -1), Turn)), Turn});
+    }
+    give(X, C.elementwise(Fn::Select, {Wins, Read(Gradient), Zeros}));
   }
 
   void throughSum(const Node *N, Node *Gradient) {
@@ -235,7 +273,7 @@ Value withRule(Context &C, const Value &V, OwnGradient Own) {
   Node *X = V.tensor();
   if (!X || !is_float(X->dtype()))
     return V;
-  Node *Same = C.add({Op::View, X->Type, {X}, IndexMap{axesOf(X->shape())}});
+  Node *Same = C.same(X);
   C.OwnGradients.emplace(Same, std::move(Own));
   return Same;
 }

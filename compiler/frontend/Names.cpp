@@ -57,9 +57,9 @@ Evaluator::Result Evaluator::lookUp(llvm::StringRef Name, const Scope &S) {
 }
 
 llvm::Error Evaluator::unknownName(llvm::StringRef Name, const Scope &S) const {
-  static constexpr std::array Planned{"argsort", "interpolate", "multinomial", "sort", "topk"};
-  if (llvm::is_contained(Planned, Name))
-    return C.fail("'{}' is not supported yet", {Name});
+  for (const Scope *Level = &S; Level; Level = Level->Outer)
+    if (Level->Unbound.contains(Name))
+      return C.fail("'{}' {}", {Name, Level->Unbound.at(Name)});
   std::vector<llvm::StringRef> Known = S.Home->visibleNames();
   for (const Scope *Level = &S; Level; Level = Level->Outer)
     llvm::append_range(Known, Level->Names.keys());
@@ -89,6 +89,7 @@ Evaluator::Result Evaluator::constant(const Binding &Constant, const Module &Hom
     return C.fail("the value of '{}' depends on itself", {Constant.Name});
   llvm::SaveAndRestore Place(C.Loc);
   llvm::SaveAndRestore Calls(C.Calls, {});
+  llvm::SaveAndRestore Loops(C.Loops, {});
   Scope S{&Home};
   size_t FirstNode = C.G.Nodes.size();
   Result V = evaluate(*Constant.Initial, S);
@@ -97,6 +98,8 @@ Evaluator::Result Evaluator::constant(const Binding &Constant, const Module &Hom
     V = conform(*V, Constant, S);
   if (llvm::Error Refusal = V ? requireStateless(Constant, *V, FirstNode) : llvm::Error::success())
     V = std::move(Refusal);
+  for (const auto &N : llvm::drop_begin(C.G.Nodes, FirstNode))
+    C.OfConstants.insert(N.get());
   Known = V ? *V : Value(Poison());
   if (V)
     label(*V, Constant.Name, S);

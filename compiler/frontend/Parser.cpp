@@ -173,7 +173,12 @@ private:
       Result.Target = loopTarget();
       Result.Source = expression();
       Result.Body = block();
+    } else if (at("loop") && peek(1).K == Token::Word) {
+      loop(Result);
     } else if (!IsAssigned && accept("return")) {
+      if (InLoop)
+        fail(Result.Loc,
+             "a 'loop' cannot be left by 'return'; end it with 'while', and return after it");
       if (InGraph)
         fail(Result.Loc, "a graph has no 'return'; assign to the names after its '->'");
       Result.K = Statement::Return;
@@ -189,17 +194,37 @@ private:
   void refuseOtherKeywords() {
     if ((at("break") || at("continue")) && (peek(1).K == Token::Newline || peek(1).Text == "}"))
       fail(peek().Loc,
-           fillIn("there is no '{}'; use 'if', or 'return' from a function", {peek().Text}));
+           fillIn(InLoop ? "there is no '{}'; end a 'loop' with 'while', or choose with where"
+                         : "there is no '{}'; use 'if', or 'return' from a function",
+                  {peek().Text}));
     if (peek(1).K != Token::Word && !peek(1).Content.is<std::string>())
       return;
-    if (at("loop"))
-      fail(peek().Loc, "'loop' is not supported yet; 'for' repeats a fixed number of times");
-    else if (at("elif"))
+    if (at("elif"))
       fail(peek().Loc, "write 'else if'");
     else if (at("while"))
-      fail(peek().Loc, "there is no 'while' statement; 'for' repeats a fixed number of times");
+      fail(peek().Loc,
+           "there is no 'while' statement; write: loop i in range(MOST) while CONDITION { }");
     else if (at("const") || at("var") || at("fn") || at("graph") || at("import") || at("extern"))
       fail(peek().Loc, fillIn("'{}' belongs at the top level of the file", {peek().Text}));
+  }
+
+  void loop(Statement &Result) {
+    take();
+    Result.K = Statement::Loop;
+    const Token &Counter = word("the name of a counter");
+    Result.Target = {Term::Name, Counter.Loc, Counter.Text};
+    expect("in");
+    Location Start = peek().Loc;
+    Result.Source = expression();
+    llvm::ArrayRef<Term> Parts = Result.Source.Parts;
+    auto IsPlain = [](const Term &T) { return T.K != Term::Keyword && T.K != Term::Spread; };
+    if (Result.Source.K != Term::Call || Parts[0].K != Term::Name || Parts[0].Text != "range" ||
+        Parts.size() < 2 || Parts.size() > 4 || !llvm::all_of(Parts, IsPlain))
+      fail(Start, "a 'loop' runs over range(stop) or range(start, stop, step); 'for' takes a list");
+    if (acceptOnAnyLine("while"))
+      Result.Condition = expression();
+    llvm::SaveAndRestore Inside(InLoop, true);
+    Result.Body = block();
   }
 
   void conditional(Statement &Result) {
@@ -241,7 +266,7 @@ private:
       fail(Target.Loc, "only a name, or an indexed name, can be assigned to");
   }
 
-  bool InGraph = false;
+  bool InGraph = false, InLoop = false;
 };
 
 } // namespace

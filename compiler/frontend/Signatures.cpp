@@ -126,6 +126,8 @@ llvm::Expected<std::vector<Value>> Evaluator::resultsOf(const Function &Graph, S
   std::vector<Value> Results;
   for (const Binding &Declared : Graph.Results) {
     C.Loc = Declared.Loc;
+    if (!S.Names.contains(Declared.Name) && S.Unbound.contains(Declared.Name))
+      return unknownName(Declared.Name, S);
     if (!S.Names.contains(Declared.Name))
       return C.fail("the result '{}' is never assigned", {Declared.Name});
     CLINKER_TRY(Value V, lookUp(Declared.Name, S));

@@ -67,11 +67,25 @@ Node *GraphState::draw(Context &C, const Shape &Sizes) {
     Calls = input({StateKind::calls}, "random.calls", {DType::u64, {}}, ParameterKind::scalar);
   }
   Model.IsRandom = true;
+  /// A draw's number has these bits, more than a graph has nodes, and its round those above.
+  constexpr unsigned NumberBits = 24;
+  /// The rounds of outer loops go into the key. The golden ratio keeps nearby ones far apart.
+  constexpr uint64_t Spread = 0x9e3779b97f4a7c15;
+  TensorType One{DType::u64, {}};
+  Node *Key = Calls, *Draw = C.splat(One, Scalar::fromInteger(DType::u64, Draws++));
+  auto Times = [&](Node *X, uint64_t Factor) {
+    return C.elementwise(Fn::Mul,
+                         {X, C.splat(One, Scalar::fromInteger(DType::u64, int64_t(Factor)))});
+  };
+  for (const OpenLoop &L : C.Loops.Open)
+    if (Node *Round = C.index(One, L.Round); &L == &C.Loops.Open.back())
+      Draw = C.elementwise(Fn::Add, {Draw, Times(Round, 1 << NumberBits)});
+    else
+      Key = C.elementwise(Fn::Add, {Times(Key, Spread), Round});
   TensorType Wide{DType::u64, Sizes};
-  Node *Words =
-      C.elementwise(Fn::Threefry, {C.broadcast(Seed, Sizes), C.broadcast(Calls, Sizes),
-                                   C.splat(Wide, Scalar::fromInteger(DType::u64, Draws++)),
-                                   C.index(Wide, flatten(axesOf(Sizes), Sizes))});
+  Node *Words = C.elementwise(Fn::Threefry, {C.broadcast(Seed, Sizes), C.broadcast(Key, Sizes),
+                                             C.broadcast(Draw, Sizes),
+                                             C.index(Wide, flatten(axesOf(Sizes), Sizes))});
   return C.cast(Words, DType::u32);
 }
 

@@ -43,7 +43,8 @@ public:
   bool isInitializer() const { return &G == &Model.Built.Initializer; }
   /// A reference to the variable of that number, or lists of them for lists of numbers.
   Value reference(const Value &Numbers);
-  /// u32 words that no other draw of any call gives.
+  std::map<uint32_t, Variable> &variables() { return Variables; }
+  /// u32 words that no other draw of any call or round gives.
   Node *draw(Context &C, const Shape &Sizes);
   /// Whether the node's value may differ from one call to the next, by the state alone.
   bool holds(const Node *N) const;

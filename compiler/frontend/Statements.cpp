@@ -38,6 +38,8 @@ llvm::Error Evaluator::execute(llvm::ArrayRef<Statement> Block, Scope &S) {
 llvm::Error Evaluator::execute(const Statement &St, Scope &S) {
   if (St.K == Statement::For)
     return executeFor(St, S);
+  if (St.K == Statement::Loop)
+    return executeLoop(St, S);
   if (St.K == Statement::Assign)
     return executeAssignment(St, S);
   if (St.K == Statement::If) {

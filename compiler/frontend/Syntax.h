@@ -59,12 +59,14 @@ struct Statement {
     Assign,   ///< Target = Source, or Target Operator= Source
     If,       ///< if Source Body else Otherwise
     For,      ///< for Target in Source Body
+    Loop,     ///< loop Target in Source while Condition Body, where Source calls range
     Return,   ///< return Source
   } K = Evaluate;
   Location Loc = {};
   Term Target = {}, Source = {};
   const BinaryOperator *Operator = nullptr;
   std::vector<Statement> Body = {}, Otherwise = {};
+  std::optional<Term> Condition = {};
 };
 
 /// `f32[N, 4]`, `f32` or `size`.

@@ -5,7 +5,8 @@
 namespace clinker::frontend {
 
 void Evaluator::noteForTrace(const Value &V, llvm::StringRef Name, const Scope &S) {
-  if (!Named || !V.tensor() || S.Home->IsLibrary)
+  // A loop's body has many values for each name; its results are noted once it has ended.
+  if (!Named || !V.tensor() || !C.Loops.Open.empty() || S.Home->IsLibrary)
     return;
   std::string Function = C.Calls.empty() ? "" : C.Calls.back().Name.trim('`').str() + ".";
   Named->push_back({{Function + Name.trim('`').str(), V.tensor()}, C.Loc});

@@ -152,7 +152,8 @@ llvm::SmallVector<unsigned, 4> scatteredAxes(const IndexMap &Map, const Shape &S
   llvm::SmallVector<unsigned, 4> Axes;
   for (auto [Axis, Result, Size] : llvm::enumerate(Map.Results, Source))
     if (Size != 1 && Result != 0 &&
-        (llvm::is_contained(Map.Lookups, Result) ||
+        (llvm::any_of(Map.Lookups,
+                      [&, Result = Result](Expr Lookup) { return Result.uses(Lookup); }) ||
          !invert({{Result}, Map.Guards}, Sizes, {Size}).Solved))
       Axes.push_back(Axis);
   return Axes;
@@ -163,13 +164,9 @@ Node *keysOf(Builder &B, const Shape &Sizes, const Shape &Source, const IndexMap
              llvm::ArrayRef<Node *> Indices, llvm::ArrayRef<unsigned> Axes) {
   TensorType Type{DType::i64, Sizes};
   Node *Keys = nullptr;
-  for (unsigned Axis : Axes) {
-    // Until views are folded, each index tensor has an axis of the source to itself.
-    const Expr *Lookup = llvm::find(Map.Lookups, Map.Results[Axis]);
-    Node *Positions = Lookup == Map.Lookups.end() ? B.index(Type, Map.Results[Axis])
-                                                  : Indices[Lookup - Map.Lookups.begin()];
-    Keys = extendKeys(B, Keys, Positions, Source[Axis]);
-  }
+  for (unsigned Axis : Axes)
+    Keys = extendKeys(B, Keys, B.indexAt(Sizes, Map.Results[Axis], Map.Lookups, Indices),
+                      Source[Axis]);
   return B.place(Keys, B.splat(Type, -1), {axesOf(Sizes), Map.Guards});
 }
 

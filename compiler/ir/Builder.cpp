@@ -51,6 +51,30 @@ Node *Builder::index(TensorType Type, Expr Value) {
   return add({Op::Index, std::move(Type), {}, Value});
 }
 
+Node *Builder::indexAt(const Shape &Sizes, Expr Value, llvm::ArrayRef<Expr> Unknowns,
+                       llvm::ArrayRef<Node *> Tensors) {
+  auto IsKnown = [&](Expr E) {
+    return llvm::none_of(Unknowns, [&](Expr Unknown) {
+      return E.uses(Unknown) || llvm::is_contained(E.symbols(), Unknown.atom());
+    });
+  };
+  auto Of = [&](Expr E) { return indexAt(Sizes, E, Unknowns, Tensors); };
+  if (IsKnown(Value))
+    return index({DType::i64, Sizes}, Value);
+  if (const Expr *Found = llvm::find(Unknowns, Value); Found != Unknowns.end()) {
+    Node *X = Tensors[Found - Unknowns.begin()];
+    return X->dtype() == DType::i64 ? X : cast(X, DType::i64);
+  }
+  if (const Atom *A = Value.atom())
+    return elementwise(A->K == Atom::Quotient ? Fn::FloorDiv : Fn::Max, {Of(A->A), Of(A->B)});
+  Monomial Part =
+      *llvm::find_if(Value.terms(), [&](const Monomial &M) { return !IsKnown(Expr::of(M)); });
+  if (Value.terms().size() > 1)
+    return elementwise(Fn::Add, {Of(Expr::of(Part)), Of(Value - Expr::of(Part))});
+  Expr Last = Expr::of(Part.Factors.pop_back_val());
+  return elementwise(Fn::Mul, {Of(Last), Of(Expr::of(Part))});
+}
+
 Node *Builder::elementwise(Fn F, llvm::ArrayRef<Node *> Operands) {
   TensorType Type = Operands.back()->Type;
   if (infoOf(F).Takes == Signature::Compare)
@@ -154,6 +178,8 @@ Node *Builder::check(Node *X, Node *Ok, std::string Message) {
 Node *Builder::result(Node *Of, unsigned Number) {
   return add({Op::Result, Of->Body->Outputs[Number].Value->Type, {Of}, Number});
 }
+
+Node *Builder::same(Node *X) { return add({Op::View, X->Type, {X}, IndexMap{axesOf(X->shape())}}); }
 
 void rewrite(Graph &G,
              llvm::function_ref<Node *(Builder &, const Node &, llvm::ArrayRef<Node *>)> Rule) {

@@ -26,6 +26,10 @@ public:
   /// `Value` is written over axesOf(Type.Sizes).
   Node *index(TensorType Type, Expr Value);
 
+  /// The i64 value of `Value`, in which each of `Unknowns` stands for an integer tensor of the
+  /// shape.
+  Node *indexAt(const Shape &Sizes, Expr Value, llvm::ArrayRef<Expr> Unknowns,
+                llvm::ArrayRef<Node *> Tensors);
   /// Any operator but the two casts.
   Node *elementwise(Fn F, llvm::ArrayRef<Node *> Operands);
   /// Always makes a node: a cast of an f16 value to f16 is what asks for it to be rounded.
@@ -51,6 +55,8 @@ public:
   Node *scan(Node *X, Reducer How, unsigned Axis);
   Node *check(Node *X, Node *Ok, std::string Message);
   Node *result(Node *Of, unsigned Number);
+  /// A view that changes nothing, as a node of its own.
+  Node *same(Node *X);
 };
 
 /// Rebuilds G node by node. `Rule` gets each old node and the new values of its operands, and

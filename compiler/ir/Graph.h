@@ -57,10 +57,19 @@ enum class Op : uint8_t {
   /// (keys): the i64 positions of the least keys along the last axis, least first, and of equal
   /// keys the earlier. Keys are unsigned, and the node's last size says how many are kept.
   Sort,
+  /// (base, x, ok, positions...): base, with each element of x written where an IndexMap over x's
+  /// axes says, if the bool ok holds. The positions are the map's lookups. They and ok have either
+  /// no axes or x's last, along which a later write wins; no other elements meet.
+  Update,
   /// (x, ok): x. Where the bool tensor ok is false the call reports a fault: the std::string.
   Check,
   /// (operands...): launches that compute Body, whose inputs are the operands. It has no type.
   Kernel,
+  /// (count, first values..., fixed values...): runs Body `count` times, an i64 of rank 0. Body
+  /// takes the round, the carried values and the fixed ones, and gives the carried values' next.
+  /// An unsigned names a carried bool that ends the loop where it is false. It has no type. A loop
+  /// whose body has effects runs even if nothing uses it.
+  Loop,
   /// (node): the result, numbered by an unsigned, of a node with a Body.
   Result,
 };

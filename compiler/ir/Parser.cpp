@@ -140,12 +140,14 @@ private:
       N.Type = {dtype(), expressions({})};
     In.expect("=");
     operation(N);
-    if (Typed == (N.Kind == Op::Kernel))
-      In.fail(Start, Typed ? "a kernel has no type" : "this value needs a type");
+    bool HasBody = N.Kind == Op::Kernel || N.Kind == Op::Loop;
+    if (Typed == HasBody)
+      In.fail(Start,
+              Typed ? "a " + keywordOf(N).str() + " has no type" : "this value needs a type");
     if (In.peek("("))
       In.list("(", ")", [&] { N.Operands.push_back(value()); });
     attribute(N);
-    if (N.Kind == Op::Kernel) {
+    if (HasBody) {
       N.Body = std::make_shared<Graph>();
       In.nested([&] { GraphParser(In, Files, *N.Body).parse(); });
     }
@@ -189,6 +191,14 @@ private:
     case Op::View:
     case Op::Place:
       N.Attr = indexMap(axesInScope(N.shape()));
+      break;
+    case Op::Update:
+      N.Attr = indexMap(N.Operands.size() > 1 && N.Operands[1] ? axesInScope(N.Operands[1]->shape())
+                                                               : Scope());
+      break;
+    case Op::Loop:
+      if (In.accept("while"))
+        N.Attr = In.smallInteger();
       break;
     case Op::Reduce:
     case Op::Scan:

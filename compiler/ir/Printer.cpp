@@ -129,7 +129,9 @@ private:
   void attribute(const Node &, Scalar Value) { OS << " " << scalarText(Value); }
   void attribute(const Node &, Expr Value) { expressions(" [", Value); }
   void attribute(const Node &, const std::string &Text) { OS << " " << quoted(Text); }
-  void attribute(const Node &, unsigned Number) { OS << " " << Number; }
+  void attribute(const Node &N, unsigned Number) {
+    OS << (N.Kind == Op::Loop ? " while " : " ") << Number;
+  }
 
   void attribute(const Node &, const ExternFunction *Callee) {
     OS << " " << nameText(Callee->Symbol) << " cost " << Callee->Cost

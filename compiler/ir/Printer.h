@@ -15,8 +15,8 @@ llvm::StringRef keywordOf(const Node &N);
 
 // The words of each enumeration, in its order.
 inline constexpr llvm::StringRef OpNames[] = {
-    "input", "splat",  "constant", "index",   "elementwise", "extern", "reshape", "view",
-    "place", "reduce", "scan",     "scatter", "sort",        "check",  "kernel",  "result"};
+    "input",  "splat", "constant", "index", "elementwise", "extern", "reshape", "view", "place",
+    "reduce", "scan",  "scatter",  "sort",  "update",      "check",  "kernel",  "loop", "result"};
 inline constexpr llvm::StringRef ReducerNames[] = {"sum", "product", "max",
                                                    "min", "argmax",  "argmin"};
 inline constexpr llvm::StringRef ParameterKindNames[] = {"tensor", "scalar", "size"};

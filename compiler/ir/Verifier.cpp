@@ -21,8 +21,10 @@ public:
 
   llvm::Error run() {
     bool ReadsBody = llvm::any_of(N.Operands, [](const Node *X) { return X->Body != nullptr; });
-    require(ReadsBody == (N.Kind == Op::Result), "a kernel is read by results, and only by them");
-    require(bool(N.Body) == (N.Kind == Op::Kernel), "a kernel has a body, and nothing else does");
+    require(ReadsBody == (N.Kind == Op::Result),
+            "a kernel or a loop is read by results, and only by them");
+    require(bool(N.Body) == (N.Kind == Op::Kernel || N.Kind == Op::Loop),
+            "a kernel or a loop has a body, and nothing else does");
     for (Expr Size : N.shape())
       require(Size.variables().empty() && !Size.overflowed() && Size.constant().value_or(0) >= 0,
               "{} is not a size", Size.str());
@@ -82,6 +84,10 @@ private:
       return checkScatter();
     case Op::Sort:
       return checkSort();
+    case Op::Update:
+      return checkUpdate();
+    case Op::Loop:
+      return checkLoop();
     case Op::Check:
       return checkCheck();
     case Op::Kernel:
@@ -114,7 +120,7 @@ private:
 
   void checkIndex() {
     if (has<Expr>(0))
-      checkVariables(N.get<Expr>(), {});
+      checkVariables(N.get<Expr>(), N.shape(), {});
   }
 
   void checkElementwise() {
@@ -155,8 +161,8 @@ private:
             operand(0).Type.str(), N.Type.str());
   }
 
-  void checkVariables(llvm::ArrayRef<Expr> List, llvm::ArrayRef<Expr> Lookups) {
-    Index Known = axesOf(N.shape());
+  void checkVariables(llvm::ArrayRef<Expr> List, const Shape &Over, llvm::ArrayRef<Expr> Lookups) {
+    Index Known = axesOf(Over);
     Known.append(Lookups.begin(), Lookups.end());
     for (Expr E : List) {
       require(!E.overflowed(), "an index overflows 64 bits");
@@ -168,8 +174,8 @@ private:
 
   bool checkMap(const IndexMap &Map) {
     requireType("the result", N.Type, {operand(0).dtype(), N.shape()});
-    checkVariables(Map.Results, Map.Lookups);
-    checkVariables(Map.Guards, {});
+    checkVariables(Map.Results, (N.Kind == Op::Update ? operand(1) : N).shape(), Map.Lookups);
+    checkVariables(Map.Guards, N.shape(), {});
     return require(Map.Results.size() == operand(0).Type.rank(), "has {} indices into {}",
                    Map.Results.size(), operand(0).Type.str());
   }
@@ -207,6 +213,21 @@ private:
       return;
     require(N.get<IndexMap>().Lookups.empty(), "only a view has lookups");
     requireType("the base", operand(1).Type, N.Type);
+  }
+
+  void checkUpdate() {
+    const auto *Map = std::get_if<IndexMap>(&N.Attr);
+    if (!has<IndexMap>(Map ? 3 + Map->Lookups.size() : N.Operands.size()) || !checkMap(*Map))
+      return;
+    require(Map->Guards.empty(), "only a place has guards");
+    requireType("the base", operand(0).Type, N.Type);
+    requireType("what is written", operand(1).Type, {N.dtype(), operand(1).shape()});
+    Shape Along(llvm::ArrayRef(operand(1).shape()).take_back(operand(2).shape().empty() ? 0 : 1));
+    requireType("the condition", operand(2).Type, {DType::boolean, Along});
+    for (const Node *Tensor : llvm::drop_begin(N.Operands, 3))
+      require(is_integer(Tensor->dtype()) && Tensor->shape() == Along,
+              "a position is {}, but must be integers of shape {}", Tensor->Type.str(),
+              shapeText(Along));
   }
 
   bool checkAxes(llvm::ArrayRef<unsigned> Axes) {
@@ -270,12 +291,27 @@ private:
         requireType("an operand", X->Type, Input->Type);
   }
 
+  void checkLoop() {
+    checkKernel();
+    const std::vector<Output> &Outputs = N.Body->Outputs;
+    if (!require(Outputs.size() < N.Operands.size(),
+                 "needs a count, and a first value for each output"))
+      return;
+    requireType("the count", operand(0).Type, {DType::i64, {}});
+    for (auto [Out, First] : llvm::zip(Outputs, llvm::drop_begin(N.Operands)))
+      requireType("a carried value's next", Out.Value->Type, First->Type);
+    if (const auto *Test = std::get_if<unsigned>(&N.Attr);
+        Test && require(*Test < Outputs.size(), "carries no value {}", *Test))
+      requireType("the condition", Outputs[*Test].Value->Type, {DType::boolean, {}});
+  }
+
   void checkResult() {
     if (!has<unsigned>(1))
       return;
     const std::vector<Output> &Outputs = operand(0).Body->Outputs;
     unsigned Number = N.get<unsigned>();
-    if (require(Number < Outputs.size(), "the kernel has no result {}", Number))
+    if (require(Number < Outputs.size(), "the {} has no result {}", keywordOf(operand(0)).str(),
+                Number))
       requireType("the result", N.Type, Outputs[Number].Value->Type);
   }
 

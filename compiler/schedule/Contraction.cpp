@@ -262,8 +262,8 @@ static void orderDepth(Contraction &C, Terms Loads) {
 
 std::optional<Contraction> matchContraction(const Nest &N) {
   Terms Reductions = reductionsIn(valuesOf(N.Stores));
-  if (N.Running || Reductions.size() != 1 || Reductions[0]->Operands.size() != 1 ||
-      Reductions[0]->K != Term::Reduce ||
+  if (N.Running || Reductions.size() != 1 || holdsLoop(Reductions) ||
+      Reductions[0]->Operands.size() != 1 || Reductions[0]->K != Term::Reduce ||
       llvm::any_of(N.Stores, [&](const Store &S) { return N.sweeps(S); }) ||
       estimated(N.rowLength()) < ShortestSide ||
       estimated(N.rowCount() * N.rowLength()) < FewestMultiplications)

@@ -40,10 +40,13 @@ unsigned operationsOf(const Term *T) {
   switch (T->K) {
   case Term::Literal:
   case Term::Named:
+  case Term::Carried:
   case Term::Field:
     return 0;
   case Term::Load:
     return T->From->Where == Space::Argument ? 0 : LoadOperations;
+  case Term::Loop:
+    return LoopOperations;
   case Term::Apply:
     return infoOf(T->F).Cost;
   case Term::Call:
@@ -161,6 +164,8 @@ double timeOf(const Group &G, const TargetInfo &Target) {
     Bytes += wastedBytes(*N);
     Operations += operationsOf(*N, Target);
   }
+  if (G.Repeats)
+    Operations *= LoopOperations;
   return Target.LaunchTime + Bytes / Target.BytesPerMicrosecond +
          Operations / Target.OperationsPerMicrosecond;
 }

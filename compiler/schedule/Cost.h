@@ -14,6 +14,9 @@ double estimated(Expr E);
 Expr deviceFact(format::DeviceFact Fact);
 std::optional<format::DeviceFact> factOf(const Atom &Symbol);
 
+/// What a loop is taken to cost for one element: enough that nothing repeats or unrolls it.
+inline constexpr unsigned LoopOperations = 1 << 14;
+
 /// About how many instructions one evaluation of the term takes, without its operands.
 unsigned operationsOf(const Term *T);
 /// Likewise for all the distinct terms that `Counts` accepts, at any depth.

@@ -3,7 +3,9 @@
 #include "compiler/ir/Scatter.h"
 #include "compiler/schedule/Attention.h"
 #include "compiler/schedule/Cost.h"
+#include "compiler/schedule/Rounds.h"
 #include "compiler/schedule/TermLowering.h"
+#include "compiler/schedule/Update.h"
 
 namespace clinker {
 
@@ -31,6 +33,14 @@ llvm::SmallVector<const Nest *, 2> Group::nests() const {
 
 const Term *Sorting::found() {
   return make({.K = Term::Named, .Type = DType::u32, .Text = "found", .Number = 1});
+}
+
+Terms Rounds::firstValues() const {
+  Terms Found{Count};
+  for (const Value &Each : Values)
+    if (Each.First)
+      Found.push_back(Each.First);
+  return Found;
 }
 
 Terms reductionsIn(llvm::ArrayRef<const Term *> Roots) {
@@ -113,28 +123,35 @@ std::optional<Index> axesOfOffset(Expr Offset, llvm::ArrayRef<Expr> Candidates) 
 /// Brings each root into a nest with one flat row variable and one flat variable along the rows.
 class GroupLowering {
 public:
-  explicit GroupLowering(llvm::function_ref<const Buffer *(const Node *)> Stored)
-      : Values(Stored) {}
+  GroupLowering(llvm::function_ref<const Buffer *(const Node *)> Stored,
+                TermLowering::Elements Inputs)
+      : Values(Stored, Inputs) {}
 
   llvm::Expected<Group> run(llvm::ArrayRef<Root> Roots) {
     if (llvm::any_of(Roots, [](const Root &R) { return R.Value->Kind == Op::Scan; })) {
       CLINKER_CHECK(addScan(Roots));
     } else if (llvm::any_of(Roots, [](const Root &R) { return R.Value->Kind == Op::Scatter; })) {
       CLINKER_CHECK(addScatter(Roots));
-    } else if (followSort(Roots)) {
+    } else if (llvm::any_of(Roots, [](const Root &R) { return isOrderedUpdate(*R.Value); })) {
+      CLINKER_TRY(Result.Scatter, lowerOrderedUpdate(Values, Roots));
+    } else if (llvm::none_of(Roots, [](const Root &R) { return R.Value->Kind == Op::Update; }) &&
+               followSort(Roots)) {
       CLINKER_CHECK(addSort(Roots));
     } else {
       llvm::SmallVector<Root> Plain;
       for (const Root &R : Roots) {
-        Store S = storeAt(R, Expr::variable("o", R.Value->Type.count()));
+        Store S = storeAt(R, Expr::variable("o", storedPart(R)->Type.count()));
         if (reductionsIn(S.Value).empty())
           Plain.push_back(R);
         else
-          CLINKER_CHECK(addReducing(S));
+          CLINKER_CHECK(addReducing(R, S));
       }
       for (const Root &R : Plain)
         CLINKER_CHECK(addPlain(R));
     }
+    if (Values.Refusal)
+      return refuse(Values.Refusal);
+    CLINKER_CHECK(checkLoops());
     if (Values.Sorts.size() != size_t(Result.Sort.has_value()))
       return refuse("a sort's kernel stores only what follows its own order");
     CLINKER_CHECK(finish(Result.Main));
@@ -148,7 +165,7 @@ public:
 
 private:
   Store storeAt(const Root &R, Expr Offset) {
-    return {R.To, Offset, Values.at(R.Value, unflatten(Offset, R.Value->shape()))};
+    return {R.To, Offset, Values.at(storedPart(R), unflatten(Offset, storedPart(R)->shape()))};
   }
 
   static Expr rowVariable(Expr Count) { return Expr::variable("p", Count); }
@@ -275,7 +292,7 @@ private:
     return Crossed ? &*Result.Across : nullptr;
   }
 
-  llvm::Error addReducing(const Store &Flat) {
+  llvm::Error addReducing(const Root &R, const Store &Flat) {
     // The one with the most results sets the rows; in attention the others have fewer.
     Terms Outer = outermost(Flat.Value, [](const Term *T) { return T->isReduction(); });
     const Term *Leading = *std::ranges::max_element(Outer, {}, [&](const Term *T) {
@@ -306,22 +323,42 @@ private:
       bool Own = Inner->At == flatIndexOf(Into->Rows);
       Nested |= Inner->Over != Into->Along || !(Own || (MayRepeat && Inner->At.constant()));
     }
-    Into->Stores.push_back(Placed);
+    Into->Stores.push_back(placedInBase(Values, R, Placed));
     return llvm::Error::success();
   }
 
   llvm::Error addPlain(const Root &R) {
     Nest &Main = Result.Main;
-    Expr Count = R.Value->Type.count();
+    Expr Count = storedPart(R)->Type.count();
     if (!Leader && Main.Stores.empty())
       Main = emptyNest(Count, 1);
     Expr P = flatIndexOf(Main.Rows);
     if (Count == Main.rowCount())
-      Main.Stores.push_back(storeAt(R, P));
+      Main.Stores.push_back(placedInBase(Values, R, storeAt(R, P)));
     else if (Leader && Count == Main.rowCount() * Main.rowLength())
-      Main.Stores.push_back(storeAt(R, spanOf(Leader, P, flatIndexOf(Main.Along))));
+      Main.Stores.push_back(
+          placedInBase(Values, R, storeAt(R, spanOf(Leader, P, flatIndexOf(Main.Along)))));
     else
       return refuse("they store different numbers of elements");
+    return llvm::Error::success();
+  }
+
+  /// A loop runs for each element of a plain kernel, or of its one pass of reductions.
+  llvm::Error checkLoops() const {
+    for (const Nest *N : Result.nests()) {
+      Terms All = valuesOf(N->Stores), Reductions = reductionsIn(All);
+      if (!holdsLoop(All))
+        continue;
+      bool Fits =
+          Result.nests().size() == 1 && !N->Running &&
+          llvm::all_of(Reductions, [](const Term *R) { return reductionsIn(R->Operands).empty(); });
+      forEachTerm(All, [&](const Term *T) { Fits &= T->K != Term::Guarded || !holdsLoop(T); });
+      for (const Term *T :
+           outermost(All, [](const Term *T) { return T->isReduction() || T->K == Term::Loop; }))
+        Fits &= Reductions.empty() || T->isReduction();
+      if (!Fits)
+        return refuse("a loop would run more than once, or for only some elements");
+    }
     return llvm::Error::success();
   }
 
@@ -368,8 +405,13 @@ void splitAxes(Index &Axes, std::vector<Store> &Stores) {
 }
 
 llvm::Expected<Group> lowerGroup(llvm::ArrayRef<Root> Roots,
-                                 llvm::function_ref<const Buffer *(const Node *)> Stored) {
-  return GroupLowering(Stored).run(Roots);
+                                 llvm::function_ref<const Buffer *(const Node *)> Stored,
+                                 TermLowering::Elements Inputs) {
+  if (!Inputs && llvm::any_of(Roots, [](const Root &R) { return needsOwnKernel(*R.Value); }))
+    return lowerRounds(Roots, Stored);
+  CLINKER_TRY(Group G, GroupLowering(Stored, Inputs).run(Roots));
+  CLINKER_CHECK(checkUpdates(G, Roots, Stored));
+  return G;
 }
 
 } // namespace clinker

@@ -28,6 +28,8 @@ struct Scattering {
   /// An update's offset in the buffer, over the rows and a variable that stands for its key.
   Expr At, Key;
   Combiner How;
+  /// If set, each update replaces its element in this buffer, which holds the others already.
+  const Buffer *Replaces = nullptr;
 
   const Term *keys() const { return Updates.Stores[0].Value; }
   const Term *values() const { return Updates.Stores[1].Value; }
@@ -42,6 +44,21 @@ struct Sorting {
   static const Term *found();
 };
 
+/// A loop that makes a nest's stores once in each round. Each store's buffer stands for a carried
+/// value, which the nest's loads from that buffer read as the round begins.
+struct Rounds {
+  struct Value {
+    std::string Name;
+    const Term *First;    ///< null for a record, whose store is made as it stands
+    const Buffer *Result; ///< null where nothing needs it
+  };
+  const Term *Count, *Round;
+  std::vector<Value> Values = {}; ///< by store
+  std::optional<size_t> Condition = {};
+
+  Terms firstValues() const;
+};
+
 struct Group {
   Nest Main;
   /// Reductions over the rows of `Main`, one for each position along them.
@@ -51,6 +68,7 @@ struct Group {
   /// Goes into the one store of `Main`.
   std::optional<Scattering> Scatter;
   std::optional<Sorting> Sort;
+  std::optional<Rounds> Repeats;
 
   llvm::SmallVector<const Nest *, 2> nests() const;
 };
@@ -62,9 +80,11 @@ struct Root {
 };
 
 /// `Stored` gives the buffer of a node that is read from memory, and null for one to compute.
+/// `Inputs` is as for TermLowering. An update's root has the buffer of its base.
 /// The error says why the roots fit no single nest.
-llvm::Expected<Group> lowerGroup(llvm::ArrayRef<Root> Roots,
-                                 llvm::function_ref<const Buffer *(const Node *)> Stored);
+llvm::Expected<Group>
+lowerGroup(llvm::ArrayRef<Root> Roots, llvm::function_ref<const Buffer *(const Node *)> Stored,
+           llvm::function_ref<const Term *(const Node *, const Index &)> Inputs = {});
 
 Shape extentsOf(llvm::ArrayRef<Expr> Axes);
 Expr flatIndexOf(llvm::ArrayRef<Expr> Axes);

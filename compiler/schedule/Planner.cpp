@@ -75,6 +75,16 @@ unsigned lanesFor(const TargetInfo &Target, llvm::ArrayRef<const Term *> Accesse
   return Widest == 0 ? 1 : 16 / Widest;
 }
 
+unsigned lanesFor(const TargetInfo &Target, const std::vector<Store> &Stores, Expr Axis) {
+  constexpr unsigned WordsPerDraw = 4;
+  unsigned Lanes = lanesFor(Target, accessesOf(Stores), Axis);
+  forEachTerm(valuesOf(Stores), [&](const Term *T) {
+    if (T->is(Fn::Threefry) && strideOf(T->Operands.back(), Axis) == Expr(1))
+      Lanes = std::max(Lanes, WordsPerDraw);
+  });
+  return Lanes;
+}
+
 Index namedPoint(Evaluator &E, Expr Flat, const Shape &Sizes) {
   Index Point = unflatten(Flat, Sizes);
   for (auto [At, Size] : llvm::zip_equal(Point, Sizes))
@@ -110,7 +120,9 @@ Stage stageOfUnits(const TargetInfo &Target, std::string Description, Expr Units
 }
 
 static void planNests(Planner P, const Group &G) {
-  if (G.Main.Running)
+  if (G.Repeats)
+    planRounds(P, G.Main, *G.Repeats);
+  else if (G.Main.Running)
     planScan(P, G.Main);
   else if (G.Scatter)
     planScatter(P, G.Main, *G.Scatter);
@@ -166,6 +178,12 @@ std::vector<Stage> planCompactly(Group G, const TargetInfo &Target) {
 
 bool mayOverwrite(const Group &G, const Buffer *Input, const Buffer *Output) {
   auto Reads = [&](const Term *T) { return T->K == Term::Load && T->From == Input; };
+  if (G.Repeats)
+    return false;
+  // An update's positions are read by all work-items, and only as each comes to write.
+  for (const Store &S : G.Main.Stores)
+    if (S.To && !outermost(load(S.To, S.At, S.Guards)->Lookups, Reads).empty())
+      return false;
   if (G.Across && !outermost(valuesOf(G.Across->Stores), Reads).empty())
     return false;
   if (G.Scatter && !outermost(valuesOf(G.Scatter->Updates.Stores), Reads).empty())

@@ -83,12 +83,15 @@ void planRows(Planner P, const Nest &N, bool MaySplit = true);
 void planInParts(const Planner &P, Nest N, Expr Parts, bool PartsOutside,
                  llvm::function_ref<Stage(std::vector<Store>, Expr Part)> Make);
 void planRowsAndColumns(Planner P, const Nest &Main, const Nest &Across);
+void planRounds(Planner P, const Nest &N, const Rounds &R);
 void planScan(Planner P, const Nest &N);
 void planSort(Planner P, const Nest &Results, const Sorting &S);
 void planScatter(Planner P, const Nest &Base, const Scattering &S);
 
 /// The lanes of 16 bytes of the widest element that is accessed in a run along the axis.
 unsigned lanesFor(const TargetInfo &Target, llvm::ArrayRef<const Term *> Accesses, Expr Axis);
+/// Likewise for all that the stores access, and enough to use each word that a random draw gives.
+unsigned lanesFor(const TargetInfo &Target, const std::vector<Store> &Stores, Expr Axis);
 /// The point of a grid that a flat number stands for, with a name for each coordinate.
 Index namedPoint(Evaluator &E, Expr Flat, const Shape &Sizes);
 /// The least power of two that is at least `Count`, up to `Most`.

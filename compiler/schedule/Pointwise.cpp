@@ -4,6 +4,8 @@
 #include "compiler/schedule/Cost.h"
 #include "compiler/schedule/Planner.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 #include <fmt/core.h>
 #include <numeric>
 
@@ -22,6 +24,19 @@ constexpr int64_t ShortestPeriod = 64;
 constexpr int64_t LongestInterleave = 4;
 /// A body of more operations gains nothing from being repeated.
 constexpr unsigned LargestUnrolledBody = 128;
+
+/// A stencil's work-item does this many rows, which share the loads of those between them.
+constexpr unsigned StencilRows = 4;
+
+/// Whether one of the loads reads what another does a step or two further along the axis.
+bool readsNeighbours(const Terms &Loads, Expr Axis) {
+  return llvm::any_of(Loads, [&](const Term *A) {
+    Expr Stride = strideOf(A, Axis).value_or(0);
+    return Stride != 0 && llvm::any_of(Loads, [&](const Term *B) {
+             return B->From == A->From && (B->At == A->At + Stride || B->At == A->At + 2 * Stride);
+           });
+  });
+}
 
 struct Layout {
   unsigned Lanes = 1;
@@ -51,7 +66,8 @@ public:
       return stageOfUnits(Target, Text, product(blockedGrid()), 1,
                           [Self = *this](Evaluator &E, Expr Unit) { Self.emitOnGpu(E, Unit); });
     return stageOfUnits(Target, fmt::format("pointwise, {} lanes", L.Lanes), product(cpuGrid()),
-                        min(Length, CpuBlock * L.Lanes) * (alongRow() ? 1 : L.Copies),
+                        min(Length, BlockSteps * L.Lanes) * (alongRow() ? 1 : L.Copies) *
+                            (CpuBlock / BlockSteps),
                         [Self = *this](Evaluator &E, Expr Unit) { Self.emitOnCpu(E, Unit); });
   }
 
@@ -100,6 +116,8 @@ private:
     for (size_t I = outer().size(); I-- > 0;) {
       unsigned Shared = operationsIn(
           Values, [&](const Term *T) { return T->usesAny(inner()) && !T->uses(N.Rows[I]); });
+      if (readsNeighbours(loadsOf(Values), N.Rows[I]))
+        return repeat(StencilRows, I);
       if (4 * Shared >= operationsIn(Values)) {
         Expr Period =
             Expr::alias("period", ceilDiv(ShortestPeriod,
@@ -155,6 +173,7 @@ private:
   }
 
   void emitOnGpu(Evaluator &E, Expr Unit) const {
+    llvm::SaveAndRestore Around(E.ReadsAround, true);
     Index Blocked = namedPoint(E, Unit, blockedGrid());
     auto [Last, LastExists] = pointOf(Blocked, L.Copies - 1);
     auto All = [&] {
@@ -180,7 +199,7 @@ private:
 
   Shape cpuGrid() const {
     Shape Sizes = Grid;
-    Sizes.back() = max(ceilDiv(cpuSteps(), CpuBlock), 1);
+    Sizes.back() = max(ceilDiv(cpuSteps(), BlockSteps), 1);
     if (L.Copies > 1 && !alongRow())
       Sizes[L.From] = 1;
     return Sizes;
@@ -197,12 +216,13 @@ private:
     }
     Row = E.hoist(valuesOf(Row), inner())(Row);
     Expr Block = Point.back(), Steps = cpuSteps();
-    E.loop("step", Block * CpuBlock, min((Block + 1) * CpuBlock, Steps), 1, Steps, [&](Expr Step) {
-      std::vector<Store> Stores;
-      for (unsigned Copy = 0; Copy < Along; ++Copy)
-        llvm::append_range(Stores, atVector(Row, Step * Along + Copy, false));
-      E.store(Stores);
-    });
+    E.loop("step", Block * BlockSteps, min((Block + 1) * BlockSteps, Steps), 1, Steps,
+           [&](Expr Step) {
+             std::vector<Store> Stores;
+             for (unsigned Copy = 0; Copy < Along; ++Copy)
+               llvm::append_range(Stores, atVector(Row, Step * Along + Copy, false));
+             E.store(Stores);
+           });
     if (Steps * Along != Grid.back())
       E.when({Block + 1 - cpuGrid().back()}, [&] {
         E.loop("rest", Steps * Along, Grid.back(), 1, Grid.back(),
@@ -214,6 +234,8 @@ private:
   Layout L;
   Shape Grid;
   Expr Length;
+  /// One vector of a loop is as much work as a block of others.
+  int64_t BlockSteps = holdsLoop(valuesOf(N.Stores)) ? 1 : CpuBlock;
 };
 
 } // namespace
@@ -229,8 +251,9 @@ void planPointwise(Planner P, Nest N) {
   };
   if (Rank == 0 || (!P.Target.serial() && knownAtLeast(FewestVectorElements, N.rowCount())))
     return Add(P, Rank, 1, true);
-  planTranspose(P, N);
-  unsigned Lanes = lanesFor(P.Target, accessesOf(N.Stores), N.Rows.back());
+  if (!holdsLoop(valuesOf(N.Stores)))
+    planTranspose(P, N);
+  unsigned Lanes = lanesFor(P.Target, N.Stores, N.Rows.back());
   Shape Extents = extentsOf(N.Rows);
   for (size_t Inner = 1; Inner < Rank; ++Inner) {
     Expr Length = product(llvm::ArrayRef(Extents).take_back(Inner));

@@ -35,7 +35,11 @@ Terms RowKernel::stagedAccesses() const {
       Conditional.append(loadsOf(T->Operands[0]));
   });
   llvm::erase_if(Found, [&](const Term *T) {
-    return T->At != flatIndexOf(Axes) || llvm::is_contained(Conditional, T);
+    auto Updates = [&](const Store &S) {
+      return S.To == T->From && (S.To->Count != product(extentsOf(Axes)) || !S.Guards.empty());
+    };
+    return T->At != flatIndexOf(Axes) || llvm::is_contained(Conditional, T) ||
+           llvm::any_of(Stores, Updates);
   });
   return Found;
 }
@@ -202,14 +206,28 @@ private:
   }
 
   void emitRow(llvm::ArrayRef<Store> Unplaced, const Index &Row, const Index &Exists) {
+    if (K.Repeat) {
+      Place = Expr::variable("place", K.Slots + 1);
+      return K.Repeat(E, {Substitution(K.Rows.Axes, Row), Exists, Place,
+                          [&](std::vector<Store> Stores) { return makePasses(std::move(Stores)); },
+                          [&](llvm::ArrayRef<Store> Stores) { storeOnce(Stores); }});
+    }
     std::vector<Store> Stores = Rewriter(Substitution(K.Rows.Axes, Row))(Unplaced);
     for (Store &S : Stores)
       S.Guards.append(Exists);
+    storeOnce(makePasses(std::move(Stores)));
+  }
+
+  std::vector<Store> makePasses(std::vector<Store> Stores) {
     while (!reductionsIn(valuesOf(Stores)).empty())
       reduceOneLevel(Stores);
     std::vector<Store> Sweeps = takeSweeps(Stores);
     if (!Sweeps.empty())
       pass({}, hoisted(valuesOf(Sweeps))(Sweeps));
+    return Stores;
+  }
+
+  void storeOnce(llvm::ArrayRef<Store> Stores) {
     if (!Stores.empty())
       E.when({-Crew.Member}, [&] { E.store(Stores); });
   }
@@ -423,6 +441,8 @@ Stage RowKernel::stage(const TargetInfo &Target) const {
   if (!Target.serial())
     return {Text, Parts * ceilDiv(rowBlocks(), Blocks), GroupSize, Emit};
   Expr Elements = ceilDiv(Along.count(), Parts) * Along.Lanes * Rows.Lanes;
+  if (Repeat || holdsLoop(valuesOf(Stores)))
+    Elements = Elements * AssumedSize;
   return stageOfUnits(Target, Text, Parts * rowBlocks(), Elements, Emit);
 }
 

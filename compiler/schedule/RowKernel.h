@@ -14,6 +14,16 @@ struct ColumnReduction {
   const Buffer *Partials; ///< [groups, row length]
 };
 
+/// One team's way through its row, for a kernel that makes the passes many times.
+struct RowPasses {
+  Substitution At; ///< of the rows' axes
+  Index Exists;
+  Expr Place; ///< stands for the slot, in a resident row
+  /// Makes all reductions and sweeps, and gives the other stores, whose values each member has.
+  llvm::function_ref<std::vector<Store>(std::vector<Store>)> Run;
+  llvm::function_ref<void(llvm::ArrayRef<Store>)> StoreOnce;
+};
+
 struct RowKernel {
   std::vector<Store> Stores;
   Walk Rows, Along;
@@ -37,6 +47,8 @@ struct RowKernel {
   /// Each row is cut into this many parts. `Part` is the variable by which stores tell them apart.
   Expr Parts = 1, Part = 0;
   std::vector<ColumnReduction> Columns = {};
+  /// If set, it does all that is done for a row.
+  std::function<void(Evaluator &, const RowPasses &)> Repeat = {};
 
   Expr rowsPerGroup() const { return Expr::alias("rows", floorDiv(GroupSize, TeamSize)); }
   Expr stagedRows() const;

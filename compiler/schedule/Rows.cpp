@@ -32,6 +32,8 @@ constexpr int64_t MostUnrolledOperations = 4096;
 constexpr int64_t ItemsPerLine = 8;
 /// What a group streams in about the time of the launches that splitting its rows would add.
 constexpr int64_t ElementsPerGroup = 1 << 15;
+/// The same on a CPU, where each element runs a loop.
+constexpr int64_t LoopsPerCpuGroup = 256;
 /// Elements that no GPU's cache holds between two passes.
 constexpr int64_t LargerThanCache = 1 << 23;
 /// The longest row that a CPU keeps in its cache between passes.
@@ -58,6 +60,7 @@ public:
     Base.AcrossRows = putContiguousAxisLast(Base.Rows.Axes, Accesses) < AlongRows;
     Operations =
         operationsIn(valuesOf(N.Stores), [&](const Term *T) { return T->usesAny(N.Along); }) + 1;
+    RunsLoops = holdsLoop(valuesOf(N.Stores));
   }
 
   bool alongRows() const { return !Base.AcrossRows; }
@@ -124,7 +127,7 @@ private:
     Walk &Lanes = laneWalk(Wide);
     // Each lane of a column has a state of its own, which the team exchanges in local memory.
     Lanes.Lanes =
-        std::min(lanesFor(Target, Accesses, Lanes.Axes.back()), Base.AcrossRows ? 4U : 8U);
+        std::min(lanesFor(Target, N.Stores, Lanes.Axes.back()), Base.AcrossRows ? 4U : 8U);
     if (std::optional<int64_t> Extent = Lanes.innerExtent().constant())
       while (*Extent % Lanes.Lanes != 0)
         Lanes.Lanes /= 2;
@@ -219,6 +222,8 @@ private:
       return;
     unsigned Lanes = laneWalk(K).Lanes;
     K.Slots = mayUnroll(4 * LoopSlots) ? (Lanes == 1 ? 2 * LoopSlots : LoopSlots) : 1;
+    // Where each element runs a loop, one step is worth a group, and none may wait for the rest.
+    K.Masked = RunsLoops;
     K.Stores = withSinglePassReductions(N.Stores, N.Along);
     auto Teamed = [&](int64_t Items) {
       RowKernel Each = K;
@@ -229,7 +234,8 @@ private:
     };
     RowKernel Whole = Teamed(Lanes == 1 ? 4 * ItemsPerLine : ItemsPerLine);
     Expr PerGroup = Whole.rowsPerGroup() * K.Along.count() * Lanes;
-    Index Starved{Target.EnoughGroups / 2 - Whole.rowBlocks(), PerGroup - ElementsPerGroup};
+    Index Starved{Target.EnoughGroups / 2 - Whole.rowBlocks(),
+                  PerGroup - (K.Masked ? Target.GroupSize * Lanes + 1 : ElementsPerGroup)};
     // Rows that are read twice from memory go faster as a launch for each pass, too.
     Expr Spare = N.rowCount() * N.rowLength() - LargerThanCache;
     if (!singlePass())
@@ -242,7 +248,7 @@ private:
     }
     if (std::optional<Planner> Few = MaySplit ? P.option(Starved) : std::nullopt) {
       RowKernel Cut = Teamed(4 * ItemsPerLine);
-      Expr Rounds = floorDiv(Cut.Along.count(), Cut.TeamSize * Cut.Slots);
+      Expr Rounds = (K.Masked ? ceilDiv : floorDiv)(Cut.Along.count(), Cut.TeamSize * Cut.Slots);
       // A column's parts have more to store and to combine than a row's, so they are fewer.
       Expr Wanted = ceilDiv(K.AcrossRows ? Target.EnoughGroups / 2 : 4 * Target.EnoughGroups,
                             max(Cut.rowBlocks(), 1));
@@ -295,10 +301,11 @@ private:
       return planCpuColumns(P);
     if (auto Short = N.Rows.empty() ? std::nullopt : P.option({ShortRow - 1 - Run}))
       planCpuColumns(*Short);
-    Index Starved{Target.EnoughGroups - 1 - N.rowCount(), N.rowLength() - 2 * ElementsPerGroup};
+    int64_t Share = RunsLoops ? LoopsPerCpuGroup : ElementsPerGroup;
+    Index Starved{Target.EnoughGroups - 1 - N.rowCount(), N.rowLength() - 2 * Share};
     if (auto Few = MaySplit ? P.option(Starved) : std::nullopt) {
       RowKernel Cut = cpuRows(false);
-      Cut.Parts = Expr::alias("parts", floorDiv(N.rowLength(), ElementsPerGroup));
+      Cut.Parts = Expr::alias("parts", floorDiv(N.rowLength(), Share));
       planInParts(*Few, N, Cut);
     }
     if (auto Cached = singlePass() ? std::nullopt : P.option({CpuCachedLength - N.rowLength()}))
@@ -342,6 +349,7 @@ private:
   Terms Accesses;
   RowKernel Base;
   int64_t Operations;
+  bool RunsLoops;
 };
 
 /// Whether a nest is a few plain reductions that need no other, and stores only their results.

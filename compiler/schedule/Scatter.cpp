@@ -37,8 +37,9 @@ struct ScatterKernel {
       if (S.Key.atom())
         Place.set(S.Key, lookupVariable(Key, S.places()));
       Expr At = Part * PartSize + Place(S.At);
-      State Sum = Accumulator(S.How, To->Type).combine({load(To, At, Mask)}, {Value});
-      E.store(Store{To, At, Sum[0], Mask});
+      if (!S.Replaces)
+        Value = Accumulator(S.How, To->Type).combine({load(To, At, Mask)}, {Value})[0];
+      E.store(Store{To, At, Value, Mask});
     });
   }
 
@@ -99,6 +100,8 @@ void planCopies(Planner P, const Nest &Base, const Scattering &S, Expr Parts) {
 } // namespace
 
 void planScatter(Planner P, const Nest &Base, const Scattering &S) {
+  if (S.Replaces)
+    return addUpdates(P, {S, S.Replaces, 1, 0});
   Expr Count = S.Updates.rowLength(), Length = max(S.places(), ShortestPart);
   if (std::optional<Planner> Many = P.option({Count - 2 * Length}))
     planCopies(*Many, Base, S, Expr::alias("parts", max(floorDiv(Count, Length), 1)));

@@ -27,6 +27,16 @@ Index TermLowering::operandIndex(const Node *N, const Index &Kept, Expr Along) {
   return Full;
 }
 
+llvm::StringRef TermLowering::keptName(llvm::StringRef Name) {
+  static llvm::StringSet<> Names;
+  return Names.insert(Name).first->getKey();
+}
+
+const Term *TermLowering::refuse(const char *Reason, const Node &N) {
+  Refusal = Refusal ? Refusal : Reason;
+  return literal(N.dtype(), 0);
+}
+
 const Term *TermLowering::at(const Node *N, const Index &At) {
   auto Key = llvm::to_vector<4>(llvm::map_range(At, [](Expr E) { return E.pointer(); }));
   const Term *&Known = Done[{N, Key}];
@@ -36,10 +46,8 @@ const Term *TermLowering::at(const Node *N, const Index &At) {
     Known = load(From, flatten(At, N->shape()));
   else
     Known = compute(N, At);
-  if (Known->Name.empty() && !N->Name.empty()) {
-    static llvm::StringSet<> Names;
-    Known->Name = Names.insert(N->Name).first->getKey();
-  }
+  if (Known->Name.empty() && !N->Name.empty())
+    Known->Name = keptName(N->Name);
   if (!Known->Loc && Known->K != Term::Load)
     Known->Loc = N->Loc;
   return Known;
@@ -107,6 +115,12 @@ const Term *TermLowering::reduced(const Node *N, const Index &At) {
 
 const Term *TermLowering::compute(const Node *N, const Index &At) {
   switch (N->Kind) {
+  case Op::Input:
+    return Inputs(N, At);
+  case Op::Result:
+    return looped(N, At);
+  case Op::Update:
+    return refuse("it reads what an update has written", *N);
   case Op::Splat:
     return literal(N->get<Scalar>().convertedTo(N->dtype()));
   case Op::Index:

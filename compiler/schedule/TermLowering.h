@@ -10,12 +10,23 @@ namespace clinker {
 
 class TermLowering {
 public:
-  explicit TermLowering(llvm::function_ref<const Buffer *(const Node *)> Stored) : Stored(Stored) {}
+  /// `Inputs` gives the elements of a body's inputs that are not stored.
+  using Elements = llvm::function_ref<const Term *(const Node *, const Index &)>;
+  explicit TermLowering(llvm::function_ref<const Buffer *(const Node *)> Stored,
+                        Elements Inputs = {})
+      : Stored(Stored), Inputs(Inputs) {}
 
   const Term *at(const Node *N, const Index &At);
   /// The index into a reduction's operand, from that of its result and a flat position along it.
   static Index operandIndex(const Node *Reduction, const Index &Kept, Expr Along);
 
+  /// Notes why the node has no term, and gives a stand-in.
+  const Term *refuse(const char *Reason, const Node &N);
+  /// A copy that lasts as long as terms do.
+  static llvm::StringRef keptName(llvm::StringRef Name);
+
+  /// If set, the terms are meaningless.
+  const char *Refusal = nullptr;
   /// Sizes that index arithmetic reaches, apart from those of buffers.
   Index Reach;
   /// The node that each reduction came from.
@@ -28,8 +39,10 @@ private:
   const Term *compute(const Node *N, const Index &At);
   const Term *viewed(const Node *N, const Index &At);
   const Term *reduced(const Node *N, const Index &At);
+  const Term *looped(const Node *Result, const Index &At); // RoundsLowering.cpp
 
   llvm::function_ref<const Buffer *(const Node *)> Stored;
+  Elements Inputs;
   std::map<std::pair<const Node *, llvm::SmallVector<const Polynomial *, 4>>, const Term *> Done;
 };
 

@@ -80,9 +80,12 @@ enum class ArgumentKind : std::uint8_t {
   /// One uint for each of Entry::faults, all ones while there is no fault. A kernel reports one
   /// by an atomic_min with the flat index of the element.
   faults,
-  scalar, ///< Entry::inputs[index] by value: bool as uchar, f16 and bf16 as their 16 bits
-  size32, ///< sizes[index] as a uint
-  size64, ///< sizes[index] as a ulong
+  scalar,  ///< Entry::inputs[index] by value: bool as uchar, f16 and bf16 as their 16 bits
+  size32,  ///< sizes[index] as a uint
+  size64,  ///< sizes[index] as a ulong
+  round,   ///< the number of earlier rounds of Plan::loops[index], as a long
+  carried, ///< the buffer that holds Plan::carried[index] as a round begins
+  next,    ///< the buffer that the round writes it to
 };
 
 /// A buffer argument points at the first element of dense row-major data and is aligned to
@@ -117,12 +120,54 @@ struct Work {
   std::vector<std::uint32_t> launches; ///< in Plan::launches: all that compute a part of it
 };
 
+/// The positions [first, end) of a list.
+struct Span {
+  std::uint32_t first = 0;
+  std::uint32_t end = 0;
+};
+
+/// A value that passes from each round of a loop to the next, in buffers that take turns.
+struct Carried {
+  Argument initial;
+  Argument result;
+  SizeId bytes = 0;
+  /// If set, no round writes it to a buffer of its own: it takes over that of this carried value.
+  std::optional<std::uint32_t> source;
+  /// What the last round writes it to, what the one before does, and so on round the list. That is
+  /// the results of the values that hand these buffers on, and then a spare if they need one.
+  std::vector<Argument> ring;
+};
+
+/// sizes[factor] times a host integer, a round, or the i64 in a buffer, which is awaited.
+struct CountTerm {
+  Argument value;
+  SizeId factor = 0;
+};
+
+/// sizes[size], plus the terms.
+struct Count {
+  SizeId size = 0;
+  std::vector<CountTerm> terms;
+};
+
+/// Launches that the host repeats.
+struct Loop {
+  Span launches;
+  Span carried;
+  std::uint32_t inner_end = 0; ///< the loops after this one and before that one are inside it
+  Count count;
+  /// A carried bool that is awaited before each round, and ends the loop where it is false.
+  std::optional<std::uint32_t> condition;
+};
+
 /// How one entry runs on one target. Each launch waits for the one before it.
 struct Plan {
   std::vector<Launch> launches;
   std::vector<SizeId> scratch; ///< bytes of each buffer; values with disjoint lives share one
   std::vector<InPlace> in_place;
-  std::vector<Work> work; ///< only in a module that was compiled for profiling
+  std::vector<Work> work;       ///< only in a module that was compiled for profiling
+  std::vector<Loop> loops = {}; ///< in the order in which they begin
+  std::vector<Carried> carried = {};
 };
 
 /// What a model keeps between calls.

@@ -18,7 +18,7 @@ static_assert(std::endian::native == std::endian::little, "constants are stored 
 
 constexpr std::array<char, 8> module_magic{'C', 'L', 'I', 'N', 'K', 'E', 'R', '\0'};
 /// Rises with each change to the fields of module.h, or to their meaning.
-constexpr std::uint64_t module_version = 3;
+constexpr std::uint64_t module_version = 4;
 
 struct Header {
   std::array<char, 8> magic = module_magic;
@@ -33,10 +33,11 @@ template <typename T> auto fields_of(T &value) {
   constexpr auto is_one_of = []<typename... Types>(std::tuple<Types...> *) {
     return (std::is_same_v<Plain, Types> || ...);
   };
-  using Two = std::tuple<Argument, InPlace, StatePart, std::pair<std::string, DType>>;
+  using Two = std::tuple<Argument, InPlace, StatePart, Span, CountTerm, Count,
+                         std::pair<std::string, DType>>;
   using Three = std::tuple<SizeNode, Requirement, State>;
-  using Four = std::tuple<Kernel, Code, Plan, Work>;
-  using Five = std::tuple<Parameter, Launch, Module>;
+  using Four = std::tuple<Kernel, Code, Work>;
+  using Five = std::tuple<Parameter, Launch, Carried, Loop, Module>;
   if constexpr (is_one_of(static_cast<Two *>(nullptr))) {
     auto &[a, b] = value;
     return std::tie(a, b);
@@ -49,6 +50,9 @@ template <typename T> auto fields_of(T &value) {
   } else if constexpr (is_one_of(static_cast<Five *>(nullptr))) {
     auto &[a, b, c, d, e] = value;
     return std::tie(a, b, c, d, e);
+  } else if constexpr (std::is_same_v<Plain, Plan>) {
+    auto &[a, b, c, d, e, f] = value;
+    return std::tie(a, b, c, d, e, f);
   } else {
     static_assert(std::is_same_v<Plain, Entry>);
     auto &[a, b, c, d, e, f, g, h, i, j, k, l] = value;

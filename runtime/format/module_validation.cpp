@@ -69,12 +69,64 @@ bool is_valid_argument(const Module &module, const Entry &entry, const Plan &pla
   case ArgumentKind::size32:
   case ArgumentKind::size64:
     return argument.index < entry.sizes.size();
+  case ArgumentKind::round:
+    return argument.index < plan.loops.size();
+  case ArgumentKind::carried:
+  case ArgumentKind::next:
+    return argument.index < plan.carried.size();
   }
   return false;
 }
 
+bool lies_within(Span inner, Span outer) {
+  return outer.first <= inner.first && inner.first <= inner.end && inner.end <= outer.end;
+}
+
+bool holds(Span span, std::optional<std::uint32_t> position) {
+  return !position || (span.first <= *position && *position < span.end);
+}
+
+void validate_loop(const Module &module, const Entry &entry, const Plan &plan, const Loop &loop) {
+  const auto is_buffer = [&](Argument argument) {
+    return is_valid_argument(module, entry, plan, argument) &&
+           (argument.kind < ArgumentKind::faults || argument.kind >= ArgumentKind::carried);
+  };
+  require(lies_within(loop.carried, {0, static_cast<std::uint32_t>(plan.carried.size())}) &&
+              holds(loop.carried, loop.condition),
+          "loop");
+  require_in(entry.sizes, loop.count.size, "count");
+  for (const CountTerm &term : loop.count.terms)
+    require(is_valid_argument(module, entry, plan, term.value) && term.factor < entry.sizes.size(),
+            "count");
+  for (std::uint32_t i = loop.carried.first; i < loop.carried.end; ++i) {
+    const Carried &value = plan.carried[i];
+    require(is_buffer(value.initial) && is_buffer(value.result) && !value.ring.empty() &&
+                std::ranges::all_of(value.ring, is_buffer) && value.bytes < entry.sizes.size() &&
+                holds(loop.carried, value.source),
+            "carried value");
+  }
+}
+
+void validate_loops(const Module &module, const Entry &entry, const Plan &plan) {
+  // Those that are open, with the launches that each has left for further loops.
+  std::vector<Loop> open{{.launches = {0, static_cast<std::uint32_t>(plan.launches.size())},
+                          .inner_end = static_cast<std::uint32_t>(plan.loops.size())}};
+  for (std::uint32_t i = 0; i < plan.loops.size(); ++i) {
+    const Loop &loop = plan.loops[i];
+    while (open.back().inner_end == i)
+      open.pop_back();
+    require(lies_within(loop.launches, open.back().launches) && i < loop.inner_end &&
+                loop.inner_end <= open.back().inner_end,
+            "loop");
+    validate_loop(module, entry, plan, loop);
+    open.back().launches.first = loop.launches.end;
+    open.push_back(loop);
+  }
+}
+
 void validate_plan(const Module &module, const Entry &entry, const Plan &plan, const Code &code) {
   require_sizes(entry, plan.scratch);
+  validate_loops(module, entry, plan);
   for (const InPlace pair : plan.in_place)
     require(is_input(entry, pair.input, ParameterKind::tensor) &&
                 pair.output < entry.outputs.size(),

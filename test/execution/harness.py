@@ -36,7 +36,7 @@ from data import ordinary
 from dtypes import FLOATS, NAMES, STORAGE, stored, ulp
 
 TIMEOUT_SECONDS = 200
-STATEMENT = re.compile(r"[\w, ]+(\[[^=]*\])? [-+*]?= ")
+STATEMENT = re.compile(r"loop |[\w, ]+(\[[^=]*\])? [-+*]?= ")
 PARAMETER = re.compile(r"(\w+): (\w+)(?:\[(.*?)\])?")
 
 CHECKS = {}
@@ -117,6 +117,9 @@ def make_inputs(check, sizes, constant=False):
     declared = check.case.constants if constant else check.case.inputs
     inputs = {}
     for name, dtype, dimensions in (match.groups() for match in PARAMETER.finditer(declared)):
+        if dtype == "size":
+            inputs |= {} if name in check.defines else {name: ("i64", np.int64(sizes[name]), True)}
+            continue
         shape = tuple(eval(f"[{dimensions or ''}]", dict(sizes)))
         maker = check.case.data.get(name, ordinary)
         values = maker(rng, shape, dtype) if callable(maker) else np.reshape(maker, shape)

@@ -42,6 +42,12 @@ TEST(Format, BadIndicesAreRefused) {
   expect_refused([](Entry &, Launch &l) { l.arguments[0].index = 1; }, "kernel argument");
   expect_refused([](Entry &e, Launch &) { e.sizes[3].a = 3; }, "size expression");
   expect_refused([](Entry &e, Launch &) { e.plans.pop_back(); }, "number of plans");
+  const auto with_loop = [](const Loop &loop) {
+    return [loop](Entry &e, Launch &) { e.plans[0].loops = {loop}; };
+  };
+  expect_refused(with_loop({.launches = {0, 9}, .inner_end = 1}), "bad loop");
+  expect_refused(with_loop({.launches = {0, 1}, .inner_end = 0}), "bad loop");
+  expect_refused(with_loop({.launches = {0, 1}, .inner_end = 1, .condition = 0}), "bad loop");
 }
 
 TEST(Format, AProgramHoldsOnlyWhatItsKernelsNeed) {

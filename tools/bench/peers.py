@@ -27,11 +27,13 @@ from typing import Any
 
 import numpy as np
 import opencl
+from loops import add_torch_loops, add_xla_loops
 from networks import add_tinygrad_ops, add_torch_ops, export
 from training import checked_loss, tinygrad_step, torch_step
 from workloads import STATEFUL, WORKLOADS, Array, Ops
 
 UNARY = ("abs", "sin", "cos", "exp", "log", "sqrt", "tanh")
+LOOPS = [name for name, workload in WORKLOADS.items() if workload.group == "loops"]
 CLBLAST_WORKLOADS = ("gemv", "sgemm")
 
 
@@ -97,6 +99,7 @@ def prepare_torch(body: Callable, arrays: list, gpu: bool, mode: str | None = No
     if body.__name__ == STATEFUL:
         return prepare_torch_training(torch_step(args[0], args[1], mode), gpu)
     add_torch_ops(ops, torch.float16 if half else torch.float32, args[0].device)
+    add_torch_loops(ops, mode)
 
     def run(*xs: Array) -> list[Array]:
         return [out.contiguous() for out in as_tuple(body(ops, *xs))]
@@ -107,7 +110,8 @@ def prepare_torch(body: Callable, arrays: list, gpu: bool, mode: str | None = No
     if mode:
         run(*args)  # makes a network's weights
         torch._dynamo.reset()
-        run = torch.compile(run, dynamic=False, fullgraph=True, mode=mode)
+        if body.__name__ not in LOOPS:
+            run = torch.compile(run, dynamic=False, fullgraph=True, mode=mode)
     for _ in range(3):
         run(*args)
     if not gpu:
@@ -149,6 +153,7 @@ def prepare_xla(body: Callable, arrays: list, gpu: bool) -> Prepared:
         sort=lambda x: tuple(jax.lax.sort_key_val(x, jax.lax.broadcasted_iota(jnp.int32, x.shape, 1))),
         topk=lambda x, k: tuple(jax.lax.top_k(x, k)),
     )
+    add_xla_loops(ops)
     args = [jnp.asarray(swap_layout(a)) for a in arrays]
     run = jax.jit(lambda *xs: as_tuple(body(ops, *xs)))
     return Prepared(
@@ -254,7 +259,7 @@ def can_run(peer: str, workload: str) -> bool:
         return PEERS[peer].package == "torch"
     if precision := WORKLOADS[workload].precision:
         return peer not in ("clblast", "xla") and (peer != "onnxruntime" or precision == "f32")
-    if peer == "onnxruntime":
+    if peer == "onnxruntime" or (workload in LOOPS and PEERS[peer].kind == "opencl"):
         return False
     if WORKLOADS[workload].group == "order":
         return PEERS[peer].kind == "native"

@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 import torch
 from cases import Case
+from loops import add_torch_loops, monte_carlo_tolerance
 from networks import add_torch_ops
 from peers import as_tuple, torch_ops
 from training import checked_loss, torch_step
-from workloads import STATEFUL, Spec
+from workloads import HEAT_STEPS, STATEFUL, Spec
 
 # Bounds on |result - reference| / (|reference| + the reference's root mean square), for each element.
 FUSED_F32_TOLERANCE = 2e-5
@@ -67,6 +68,10 @@ class Reference:
             self.tolerance = NETWORK_F16_TOLERANCE
         if case.workload.group == "order":
             self.tolerance = 0
+        if case.name == "asian_option":
+            self.tolerance = monte_carlo_tolerance(case.sizes[0])
+        if case.name == "heat_steps":
+            self.bytes_moved *= HEAT_STEPS
 
     def evaluate(self, inputs: list[torch.Tensor]) -> tuple[torch.Tensor, ...]:
         if self.case.name == "nearest_l1":
@@ -78,6 +83,7 @@ class Reference:
         ops.to_f32 = torch.Tensor.double
         ops.topk = lambda x, k: tuple(part[:, :k] for part in x.sort(descending=True, stable=True))
         add_torch_ops(ops, torch.float64, self.device)
+        add_torch_loops(ops)
         return as_tuple(self.case.workload.body(ops, *inputs))
 
     def distances_at(self, indices: torch.Tensor) -> torch.Tensor:

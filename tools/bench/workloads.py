@@ -240,6 +240,32 @@ def classifier_adam_step(ops: Ops, x: Array, label: Array) -> Results:
     return ops.cross_entropy(ops.linear(hidden, weights[3], biases[3]), label)
 
 
+# Loops. loops.py has their operators.
+
+HEAT_STEPS = 20
+
+
+@workload("loops", lambda paths, steps: [positive(paths), positive(steps)], (10**6, 1000), (10**5, 100))
+def asian_option(ops: Ops, spot: Array, volatility: Array) -> Results:
+    steps = volatility.shape[0]
+
+    def step(state: Array, noise: Callable, drift: Array, spread: Array) -> Array:
+        growth = state[0] + drift + spread * noise(state[0])
+        return growth, state[1] + ops.exp(growth)
+
+    spread = 0.2 * volatility / steps**0.5
+    _, total = ops.repeat(step, (spot * 0, spot * 0), steps, 0.05 / steps - spread * spread / 2, spread)
+    return (spot * ops.relu(total / steps - 1)).mean()
+
+
+@workload("loops", lambda m, n: [f32(m, n)], (8192, 8192), (2048, 4096))
+def heat_steps(ops: Ops, u: Array) -> Results:
+    def step(y: Array, _: Callable) -> Array:
+        return ops.with_interior(y, (y[:-2, 1:-1] + y[2:, 1:-1] + y[1:-1, :-2] + y[1:-1, 2:]) * 0.25)
+
+    return ops.repeat(step, u, HEAT_STEPS)
+
+
 # The sweep: M rows of length N, lying along either axis. cases.py varies N at a constant M * N.
 
 SWEEP_SIZES = (1 << 13, 1 << 13), (1 << 11, 1 << 12)

@@ -54,7 +54,7 @@ private:
   void addFlag(llvm::StringRef Name, llvm::StringRef Summary, std::vector<const Pass *> Passes) {
     auto AddSteps = [this, Passes](const bool &) {
       for (const Pass *P : Passes)
-        Steps.push_back({P->Name, P->Run});
+        Steps.push_back({P->Name, [P](Graph &G) { P->run(G); }});
     };
     Flags.emplace_back(Name, cl::cat(Category), cl::desc(Summary), cl::ValueDisallowed,
                        cl::callback(AddSteps));

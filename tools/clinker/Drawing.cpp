@@ -85,11 +85,34 @@ private:
     Into.Inside.push_back(std::move(Cluster));
   }
 
+  void addLoop(const Node &N, Box &Into) {
+    Box Cluster{newId(), "graph", {"loop", briefLine(N.Loc)}};
+    // Several kernels may each hold the same body.
+    for (const auto &Inner : N.Body->Nodes)
+      Ids.erase(Inner.get());
+    for (auto [Number, Inner, Outer] : llvm::enumerate(N.Body->Inputs, N.Operands)) {
+      bool IsDrawn = Ids.contains(Outer);
+      if (Number > N.Body->Outputs.size() && IsDrawn) {
+        Ids[Inner] = std::string(Ids.at(Outer));
+        continue;
+      }
+      addValue(*Inner, Cluster);
+      if (IsDrawn)
+        Done.Edges.emplace_back(Ids.at(Outer), Ids.at(Inner));
+    }
+    addNodes(*N.Body, Cluster);
+    for (auto [Next, Now] : llvm::zip(N.Body->Outputs, llvm::drop_begin(N.Body->Inputs)))
+      Done.Edges.emplace_back(Ids.at(Next.Value), Ids.at(Now));
+    Into.Inside.push_back(std::move(Cluster));
+  }
+
   void addNodes(const Graph &G, Box &Into) {
     for (const auto &N : G.Nodes) {
       auto IsResult = [&](const Output &Out) { return Out.Value == N.get(); };
       if (N->Kind == Op::Kernel)
         addKernel(*N, Into);
+      else if (N->Kind == Op::Loop)
+        addLoop(*N, Into);
       else if (N->Kind == Op::Result)
         Ids[N.get()] = std::string(Ids.at(N->Operands[0]->Body->Outputs[N->get<unsigned>()].Value));
       else if (!Ids.contains(N.get()) &&

@@ -52,6 +52,16 @@ static void printEntry(llvm::raw_ostream &OS, const format::Entry &Entry, const 
      << quantity(Plan.ScratchBytes, "B") << " of scratch\n";
   for (const auto &[Name, Size] : Plan.AssumedSizes)
     OS << "  " << Name << " is a run-time size; the figures assume " << Size << "\n";
+  for (const LoopReport &Loop : Plan.Loops) {
+    OS << "  the loop at " << Loop.Loc.File->Path << ":" << Loop.Loc.Line << " repeats ";
+    if (Loop.EndKernel > Loop.FirstKernel + 1)
+      OS << "kernels " << Loop.FirstKernel + 1 << " to " << Loop.EndKernel;
+    else
+      OS << (Loop.EndKernel == Loop.FirstKernel ? "no kernel"
+                                                : "kernel " + std::to_string(Loop.EndKernel));
+    OS << " from the host" << (Loop.Waits ? ", which waits for its condition" : "") << ": "
+       << Loop.Reason << "\n";
+  }
   for (auto [Position, Kernel] : llvm::enumerate(Plan.Kernels))
     printKernel(OS, Position + 1, Kernel);
 }
@@ -72,6 +82,15 @@ static json::Value kernelJson(const KernelReport &Kernel) {
       {"lines", std::move(Lines)},         {"boundaries", jsonTexts(Kernel.Boundaries)}};
 }
 
+static json::Value loopJson(const LoopReport &Loop) {
+  return json::Object{{"file", asUTF8(Loop.Loc.File->Path)},
+                      {"line", Loop.Loc.Line},
+                      {"first_kernel", Loop.FirstKernel + 1},
+                      {"last_kernel", Loop.EndKernel},
+                      {"waits", Loop.Waits},
+                      {"reason", Loop.Reason}};
+}
+
 static json::Object entryJson(const format::Entry &Entry, const PlanReport &Plan) {
   json::Object DTypes, Sizes;
   for (const auto &[Name, Type] : Entry.dtype_arguments)
@@ -83,6 +102,7 @@ static json::Object entryJson(const format::Entry &Entry, const PlanReport &Plan
                       {"assumed_sizes", std::move(Sizes)},
                       {"launches", Plan.Launches},
                       {"scratch_bytes", std::round(Plan.ScratchBytes)},
+                      {"loops", json::Array(llvm::map_range(Plan.Loops, loopJson))},
                       {"kernels", json::Array(llvm::map_range(Plan.Kernels, kernelJson))}};
 }
 

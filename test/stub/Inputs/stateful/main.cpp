@@ -58,6 +58,18 @@ int main() try {
   show("unchanged", wider);
   wider.load("some.safetensors", clinker::Match::some);
   show("some", wider);
+
+  expect_error([&] {
+    wider.put(3);
+    device.finish();
+  });
+  expect_error([&] { wider.spread(4); });
+  show("past the end", wider);
+  wider.spread(1);
+  const std::uint64_t looped_bytes = device.pooled_bytes();
+  wider.spread(3);
+  std::cout << "allocated by a loop: " << device.pooled_bytes() - looped_bytes << '\n';
+  show("spread", wider);
   return 0;
 } catch (const std::exception &error) {
   std::cerr << error.what() << '\n';
