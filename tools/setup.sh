@@ -11,7 +11,8 @@ build_packages=(
   libonnx-dev libprotobuf-dev ocl-icd-opencl-dev opencl-clhpp-headers pocl-opencl-icd
 )
 test_packages=(
-  dataset-fashion-mnist graphviz libclblast-dev libopenmpi-dev libpcre2-dev llvm-19-tools oclgrind openmpi-bin python3-venv
+  dataset-fashion-mnist graphviz libclblast-dev libopenmpi-dev libpcre2-dev libutf8proc-dev
+  llvm-19-tools oclgrind openmpi-bin python3-venv
 )
 
 cmake_options=(

@@ -7,10 +7,21 @@
 
 namespace clinker {
 
+/// Clang's tree takes about 40 times the memory of its text, so a network is checked in parts.
+static constexpr size_t BytesAtOnce = 512 << 10;
+
 static std::optional<std::string> complaintsAboutCode(const format::Code &Code) {
   std::string Name = std::string(format::target_names[static_cast<size_t>(Code.target)]) + ".cl";
-  return complaintsAbout(Name, format::program_text(Code), Code.target == format::Target::nvidia,
-                         llvm::any_of(Code.kernels, std::mem_fn(&format::Kernel::needs_f64)));
+  bool NeedsF64 = llvm::any_of(Code.kernels, std::mem_fn(&format::Kernel::needs_f64));
+  std::optional<std::string> Complaints;
+  for (uint32_t Next = 0; Next < Code.kernels.size() && !Complaints;) {
+    std::vector<uint32_t> Part;
+    for (size_t Bytes = 0; Next < Code.kernels.size() && Bytes < BytesAtOnce; ++Next)
+      Bytes += Code.kernels[Part.emplace_back(Next)].source.size();
+    Complaints = complaintsAbout(Name, format::program_text(Code, Part),
+                                 Code.target == format::Target::nvidia, NeedsF64);
+  }
+  return Complaints;
 }
 
 llvm::Error checkEmittedCode(const format::Module &Module) {

@@ -112,6 +112,8 @@ private:
       Text += fmt::format("\n  {}: node{} {}{}", Kind, Count > 1 ? "s" : "", joined(Nodes),
                           More ? fmt::format(" and {} more", More) : "");
     }
+    if (!Found.empty() && File.model().functions_size())
+      Text += "\nThe model has functions of its own, which Python's onnx.inliner can write out.";
     if (!Found.empty())
       throw Error(fmt::format("these operators are not supported (opset {}):{}", Opset, Text));
     if (Opset > NewestOpset)

@@ -1,13 +1,11 @@
 """Compares real networks with ONNX Runtime, each compiled once and run at several sizes.
 
-A model that is not yet in the folder is fetched from Hugging Face, and exported with PyTorch if
-it is not published as ONNX. docs/onnx.md lists the packages that this needs.
+A model that is not yet in the folder is fetched by examples/fetch_model.py.
 """
 
 import argparse
 import os
 import pathlib
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -16,45 +14,9 @@ import time
 import numpy as np
 import onnxruntime
 
+FETCH = pathlib.Path(__file__).parents[2] / "examples/fetch_model.py"
 TOLERANCES = {"f32": 1e-3, "f16": 2e-2}  # of the largest magnitude in the output
 random = np.random.default_rng(0)
-
-
-def export(module, example, path, name, axes):
-    import torch
-
-    dynamic = {name: axes, "logits": axes}
-    torch.onnx.export(
-        module.eval(), (example,), path, input_names=[name], output_names=["logits"], dynamic_axes=dynamic, dynamo=False
-    )
-
-
-def fetch_resnet18(path):
-    import timm
-    import torch
-
-    model = timm.create_model("resnet18.a1_in1k", pretrained=True)
-    export(model, torch.zeros(2, 3, 224, 224), path, "image", {0: "batch"})
-
-
-def fetch_minilm(path):
-    from huggingface_hub import hf_hub_download
-
-    shutil.copy(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), path)
-
-
-def fetch_distilgpt2(path):
-    import torch
-    from transformers.models.gpt2 import modeling_gpt2
-
-    class Logits(modeling_gpt2.GPT2LMHeadModel):
-        def forward(self, input_ids):
-            return super().forward(input_ids, use_cache=False).logits
-
-    # The eager attention masks by itself, and the library's second mask cannot be traced.
-    modeling_gpt2.create_causal_mask = lambda **_: None
-    model = Logits.from_pretrained("distilbert/distilgpt2", attn_implementation="eager")
-    export(model, torch.zeros(2, 9, dtype=torch.int64), path, "input_ids", {0: "batch", 1: "length"})
 
 
 def images(batch):
@@ -71,9 +33,9 @@ def padded_sentences(batch, length):
 
 
 NETWORKS = {
-    "resnet18": (fetch_resnet18, images, [(1,), (3,), (8,)]),
-    "minilm": (fetch_minilm, padded_sentences, [(1, 1), (1, 7), (3, 50), (8, 128)]),
-    "distilgpt2": (fetch_distilgpt2, tokens, [(1, 1), (1, 19), (3, 64)]),
+    "resnet18": (images, [(1,), (3,), (8,)]),
+    "minilm": (padded_sentences, [(1, 1), (1, 7), (3, 50), (8, 128)]),
+    "distilgpt2": (tokens, [(1, 1), (1, 19), (3, 64)]),
 }
 
 
@@ -112,10 +74,10 @@ def main():
     options.folder.mkdir(parents=True, exist_ok=True)
     agrees = True
     for name in options.only:
-        fetch, make_inputs, sizes = NETWORKS[name]
+        make_inputs, sizes = NETWORKS[name]
         model = options.folder / f"{name}.onnx"
         if not model.exists():
-            fetch(model)
+            subprocess.run([sys.executable, FETCH, name, options.folder], check=True)
         with tempfile.TemporaryDirectory() as scratch:
             module = pathlib.Path(scratch, "model.module")
             compile_model(model, module, options)

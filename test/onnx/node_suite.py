@@ -23,6 +23,23 @@ CASES = pathlib.Path(onnx.__file__).parent / "backend/test/data/node"
 RECORDED_DRAWS = re.compile(r"test_(bernoulli|training_dropout(?!_zero_ratio))")
 
 
+def exact_inverse_dft(x, axis=1):
+    """Where the result is 0, the recorded one has a rounding error that is above the suite's tolerance."""
+    y = np.fft.ifft(x.astype(np.float64) @ [1, 1j], axis=int(axis))
+    return np.stack([y.real, y.imag], -1).astype(np.float32)
+
+
+def saturated_product(a, a_scale, a_zero_point, b, b_scale, b_zero_point, y_scale, y_zero_point):
+    """The recorded result wraps around, where the operator's definition says to saturate."""
+    product = (a.astype(int) - a_zero_point) @ (b.astype(int) - b_zero_point)
+    y = np.rint(product * (a_scale.astype(float) * b_scale / y_scale)) + y_zero_point
+    return np.clip(y, -128, 127).astype(np.int8)
+
+
+# Cases whose recorded output is not what ONNX defines. They are held against these, and counted apart.
+CORRECTIONS = {"test_dft_inverse": exact_inverse_dft, "test_qlinearmatmul_[23]D_int8": saturated_product}
+
+
 def read_tensors(folder, kind, declared):
     """The tensors of a case by name. NumPy's files hold bf16 as f32."""
     tensors = {}
@@ -65,11 +82,14 @@ def run_case(folder, options):
             return "refused" if is_refusal else "wrong", reason[:300]
         if RECORDED_DRAWS.match(folder.name):
             return "random", ""
-        actual = np.load(results)
-        for name, expected in read_tensors(folder, "output", graph.output).items():
+        actual, outputs = np.load(results), read_tensors(folder, "output", graph.output)
+        corrections = [correct for pattern, correct in CORRECTIONS.items() if re.match(pattern, folder.name)]
+        if corrections:
+            outputs = {"y": corrections[0](**inputs)}
+        for name, expected in outputs.items():
             if reason := difference(actual[name], expected):
                 return "wrong", f"{name}: {reason}"
-    return "right", ""
+    return "corrected" if corrections else "right", ""
 
 
 def main():
