@@ -143,11 +143,13 @@ Element applied(Fn F, llvm::ArrayRef<std::variant<Scalar, Ratio>> Operands, DTyp
 
 class Finder {
 public:
+  explicit Finder(llvm::function_ref<bool(const Node *)> Varies) : Varies(Varies) {}
+
   const Node *Needed = nullptr;
 
   Element at(const Node &N, const Index &At) {
     llvm::SaveAndRestore Level(Depth, Depth + 1);
-    if (++Steps > MostSteps || Depth > Deepest)
+    if (++Steps > MostSteps || Depth > Deepest || (Varies && Varies(&N)))
       return std::nullopt;
     std::pair Key(&N, flatten(At, N.shape()).pointer());
     if (auto Found = Seen.find(Key); Found != Seen.end())
@@ -251,17 +253,18 @@ private:
     return Total;
   }
 
+  llvm::function_ref<bool(const Node *)> Varies;
   llvm::DenseMap<std::pair<const Node *, const Polynomial *>, Element> Seen;
   unsigned Steps = 0, Depth = 0;
 };
 
 } // namespace
 
-KnownElements knownElements(const Node &N) {
+KnownElements knownElements(const Node &N, llvm::function_ref<bool(const Node *)> Varies) {
   std::optional<int64_t> Count = N.Type.count().constant();
   if (!Count)
     return {.Needed = N.Kind == Op::Input ? &N : nullptr};
-  Finder Search;
+  Finder Search(Varies);
   std::vector<std::variant<Scalar, Expr>> Values;
   for (int64_t K = 0; K < *Count; ++K) {
     Element Value = Search.at(N, unflatten(K, N.shape()));

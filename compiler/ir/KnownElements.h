@@ -14,7 +14,9 @@ struct KnownElements {
   const Node *Needed = nullptr;
 };
 
-KnownElements knownElements(const Node &N);
+/// `Varies` says which nodes hold other values than their operands give, as a loop's carried ones
+/// do.
+KnownElements knownElements(const Node &N, llvm::function_ref<bool(const Node *)> Varies = {});
 
 /// The operator by which a Sum, Product, Max or Min goes on.
 inline Fn combinerOf(Reducer How) {
