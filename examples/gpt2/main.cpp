@@ -37,13 +37,13 @@ Options read_options(int count, char **words) {
   Options options;
   for (int letter = 0; (letter = getopt(count, words, "n:k:t:s:i")) != -1;) {
     if (letter == 'n')
-      read_number(optarg, options.count, {0});
+      read_number(optarg, options.count, std::int64_t{0});
     else if (letter == 'k')
-      read_number(optarg, options.choices, {1});
+      read_number(optarg, options.choices, std::int64_t{1});
     else if (letter == 't')
       read_number(optarg, options.temperature, 1e-30F);
     else if (letter == 's')
-      read_number(optarg, options.seed, {0});
+      read_number(optarg, options.seed, std::uint64_t{0});
     else if (letter == 'i')
       options.numbers = true;
     else

@@ -87,18 +87,14 @@ case(
     x=integers(0, 9),
 )
 
-case(
-    "multinomial_certain",
-    "x: f32[M, N]",
-    """
-    hot = where(x == max(x, 1, keepdims=true), 1e-30, 0)  =>  pass
-    multinomial(hot)  =>  argmax(x, 1, keepdims=true)
-    multinomial(hot, 5, true)  =>  repeat(argmax(x, 1, keepdims=true), 5, 1)
-    sort(multinomial(exp(x), N))  =>  argsort(0 * x)
-    """,
-    runtime=[(3, 1)],
-    fixed=[(4, 37)],
-)
+CERTAIN = [
+    "hot = where(x == max(x, 1, keepdims=true), 1e-30, 0)  =>  pass",
+    "multinomial(hot, 5, true)  =>  repeat(argmax(x, 1, keepdims=true), 5, 1)",
+    "multinomial(hot)  =>  argmax(x, 1, keepdims=true)",
+    "sort(multinomial(exp(x), N))  =>  argsort(0 * x)",
+]
+case("multinomial_certain", "x: f32[M, N]", CERTAIN, fixed=[(4, 37)])
+case("multinomial_any_size", "x: f32[2, N]", CERTAIN[:2], runtime=[21])
 
 for name, weights, call in (
     ("negative", [1, -1, 1], "multinomial(x)"),
@@ -121,7 +117,6 @@ case(
         )
     ],
     runtime=[(1, 1), (4, 23), (27, 5)],
-    fixed=[(6, 14)],
     near=8,
 )
 
@@ -135,6 +130,8 @@ case(
     interpolate(v, scale_factor=[2, 0.5, 1], mode="trilinear")  # dtype=f16
     interpolate(p, scale_factor=2)
     interpolate(p, 3, mode="area")
+    interpolate(p, [2, 9], mode="nearest-exact")
+    interpolate(p, [2, 9], mode="bicubic", antialias=true)
     """,
     runtime=[7],
     near=8,
