@@ -94,7 +94,7 @@ CERTAIN = [
     "sort(multinomial(exp(x), N))  =>  argsort(0 * x)",
 ]
 case("multinomial_certain", "x: f32[M, N]", CERTAIN, fixed=[(4, 37)])
-case("multinomial_any_size", "x: f32[2, N]", CERTAIN[:2], runtime=[21])
+case("multinomial_any_size", "x: f32[2, N]", CERTAIN[:2], runtime=[1, 2, 21, 300])
 
 for name, weights, call in (
     ("negative", [1, -1, 1], "multinomial(x)"),
@@ -146,4 +146,15 @@ case(
         for options in ('mode="nearest"', 'mode="bicubic"', 'mode="bilinear", antialias=true')
     ],
     near=8,
+)
+
+case(
+    "order_in_a_loop",
+    "x: f32[3, 20]",
+    """
+    y = x  =>  y = sort(1 - sort(1 - x) * 2)
+    loop i in range(2) { y = sort(1 - y * (i + 1)) }  =>  pass
+    y
+    """,
+    near=2,
 )
