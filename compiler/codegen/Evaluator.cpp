@@ -307,7 +307,8 @@ Rewriter Evaluator::hoist(llvm::ArrayRef<const Term *> Roots, llvm::ArrayRef<Exp
   Rewriter Hoisted;
   for (const Term *T :
        outermost(Roots, [&](const Term *T) { return Invariant(T) || !evaluatesOperands(T); }))
-    if (Invariant(T))
+    // A draw shares its words among lanes only where it can see their positions.
+    if (Invariant(T) && !(T->K == Term::Position && T->Type == DType::u64))
       Hoisted.replace(T, freeze(T));
   return Hoisted;
 }

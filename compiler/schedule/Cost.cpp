@@ -3,6 +3,7 @@
 #include "compiler/schedule/Attention.h"
 
 #include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/SmallPtrSet.h"
 
 #include <cmath>
 
@@ -117,8 +118,17 @@ static double operationsOf(const Nest &N, const TargetInfo &Target) {
     double Scores = Rows * Length / estimated(A->Features.count());
     return Scores * estimated(A->Depth.count() + A->Features.count()) * productOperations(Target);
   }
+  llvm::SmallPtrSet<const Atom *, 2> Rounds;
   forEachTerm(valuesOf(N.Stores), [&](const Term *T) {
-    Sum += operationsOf(T) * Rows * (T->isReduction() || T->usesAny(N.Along) ? Length : 1);
+    if (T->K == Term::Loop)
+      Rounds.insert(T->Over[0].atom());
+  });
+  forEachTerm(valuesOf(N.Stores), [&](const Term *T) {
+    double Repeats = 1;
+    for (const Atom *Variable : T->Free)
+      Repeats *= Rounds.contains(Variable) ? estimated(Variable->A) : 1;
+    bool Sweeps = T->isReduction() || T->usesAny(N.Along) || Repeats > 1;
+    Sum += operationsOf(T) * Rows * Repeats * (Sweeps ? Length : 1);
   });
   return Sum;
 }
