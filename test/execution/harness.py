@@ -193,15 +193,18 @@ def compile_check(check, compiler, folder, *options):
     return module
 
 
-def run_at(check, sizes, command, environment, folder):
-    """Returns what is wrong at these sizes, a line each."""
-    inputs = make_inputs(check, sizes)
+def input_options(inputs, folder):
     tensors = {name: value for name, (_, value, by_value) in inputs.items() if not by_value}
     np.savez(folder / "in.npz", **tensors)
     given = [f"{name}={str(value.item()).lower()}" for name, (_, value, by_value) in inputs.items() if by_value]
     given += [folder / "in.npz"] if tensors else []
-    options = [word for each in given for word in ("--input", each)]
-    result = run_program([*command, *options, "-o", folder / "out.npz"], environment)
+    return [word for each in given for word in ("--input", each)]
+
+
+def run_at(check, sizes, command, environment, folder):
+    """Returns what is wrong at these sizes, a line each."""
+    inputs = make_inputs(check, sizes)
+    result = run_program([*command, *input_options(inputs, folder), "-o", folder / "out.npz"], environment)
     if check.case.error:
         refused = result.returncode == 1 and check.case.error in result.stderr
         return [] if refused else [f"no error says {check.case.error!r} ({result.returncode}): {result.stderr}"]

@@ -41,6 +41,11 @@ def names():
 # Elementwise
 
 
+def widened(value):
+    value = np.asarray(value)
+    return value.astype(np.float64) if value.dtype.kind == "f" else value
+
+
 def astype(x, dtype):
     name = dtype if isinstance(dtype, str) else NAMES[np.dtype(dtype)]
     if name in (*FLOATS, "bool") or x.dtype.kind != "f":
