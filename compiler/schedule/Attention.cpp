@@ -13,8 +13,6 @@ namespace {
 constexpr int64_t LongestHead = 256;
 /// With fewer queries the scores are small, and the keys are the only source of parallel work.
 constexpr double FewestQueries = 16;
-/// With fewer keys as well, most of a group would be idle.
-constexpr double FewestKeys = 32;
 
 const Term *placeholder(const char *Name) {
   return make({.K = Term::Named, .Type = DType::f32, .Text = Name, .Number = 1});
@@ -134,7 +132,7 @@ std::optional<Attention> matchWith(const Nest &N, const Term *Outer, const Weigh
     return !D.Axes.empty() && knownAtLeast(LongestHead, D.count()) && D.count().constant();
   };
   if (Query->usesAny(N.Along) || !IsShort(A.Depth) || !IsShort(A.Features) ||
-      (A.hasFewQueries() && estimated(A.Keys.count()) < FewestKeys) ||
+      (A.hasFewQueries() && estimated(A.Keys.count()) < Attention::FewestKeys) ||
       !expressByResults(A, Outer, W))
     return std::nullopt;
   A.Query = Operand::of(Query, A.Queries, A.Depth);

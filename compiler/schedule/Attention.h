@@ -7,6 +7,9 @@
 namespace clinker {
 
 struct Attention {
+  /// With fewer keys, most of a group that has a work-item for each would be idle.
+  static constexpr int64_t FewestKeys = 32;
+
   Dimension Batch, Queries, Keys, Depth, Features;
   Operand Query, Key, Value; ///< Value's side is the features, and its depth the keys
   const Term *Product;       ///< of a query and a key, within Score

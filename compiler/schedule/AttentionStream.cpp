@@ -157,6 +157,13 @@ void planAttention(Planner P, const Attention &A) {
     return planAttentionByKeys(P, A);
   if (P.Target.Id == format::Target::nvidia)
     planAttentionOnTensorCores(P, A);
+  /// With fewer queries for each processor, reading the keys for each costs less than idling does.
+  constexpr int64_t QueriesToFill = 24;
+  if (!P.Target.serial())
+    if (auto Few =
+            P.option({QueriesToFill * P.Target.Processors - A.Batch.count() * A.Queries.count(),
+                      A.Keys.count() - Attention::FewestKeys, P.Target.GroupSize - A.Keys.count()}))
+      planAttentionByKeys(*Few, A);
   // A GPU's unrolled step is about 2,000 products. A CPU converts each tile once for 128 queries.
   int64_t Width = (A.Depth.count() + A.Features.count()).constantTerm();
   StreamPlan Plan = P.Target.serial() ? StreamPlan{1, CpuLanes, 8, 64}

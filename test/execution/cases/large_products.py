@@ -105,3 +105,8 @@ case(
     "q: f16[3, 100, 40], k: f16[3, 40, 77], v: f16[3, 77, 40], bias: f16[100, 77]",
     "softmax(q @ k * 0.2 + bias, axis=-1) @ v  # atol=2e-3",
 )
+case(
+    "attention_many_queries",
+    "q: f32[5, 7, 100, 24], k: f32[5, 7, 77, 24], v: f32[5, 7, 77, 24]",
+    f"{ATTENTION}(q, k, v, is_causal=true)  # atol=1e-5",
+)
