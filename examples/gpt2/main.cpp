@@ -18,6 +18,8 @@ constexpr const char *usage =
     "  -s  the seed of the draws (0)\n"
     "  -i  print the tokens' numbers in place of their text";
 
+constexpr std::int64_t tokens_per_wait = 8;
+
 struct Options {
   std::int64_t count = 50, choices = 40;
   float temperature = 0.8F;
@@ -82,23 +84,29 @@ void continue_text(const Options &options) {
     logits = model.read(device.upload(std::vector{token}, {}), position++);
     print(token);
   }
-  // The first token also builds kernels, so the clock starts after it.
+  // The device draws several tokens between two waits. The first of those batches also builds
+  // kernels, so the clock starts after it.
   Clock::time_point start;
   std::int64_t made = 0;
-  while (made < options.count) {
-    const auto drawn = model.sample(logits, options.choices, options.temperature);
-    const Token token = drawn.download()[0];
-    if (token == tokenizer.end_of_text())
-      break;
-    model.read(drawn, position++, logits);
-    print(token);
-    if (made++ == 0)
+  for (bool ended = false; !ended && made < options.count;) {
+    std::vector<clinker::Tensor<Token>> batch;
+    for (; made < options.count && std::ssize(batch) < tokens_per_wait; ++made) {
+      batch.push_back(model.sample(logits, options.choices, options.temperature));
+      model.read(batch.back(), position++, logits);
+    }
+    for (const clinker::Tensor<Token> &drawn : batch) {
+      const Token token = drawn.download()[0];
+      ended |= token == tokenizer.end_of_text();
+      if (!ended)
+        print(token);
+    }
+    if (made == tokens_per_wait)
       start = Clock::now();
   }
   std::cout << '\n';
-  if (made > 1)
+  if (made > tokens_per_wait)
     std::cerr << std::chrono::duration<double, std::milli>(Clock::now() - start).count() /
-                     double(made - 1)
+                     double(made - tokens_per_wait)
               << " ms a token on " << device.info().name << '\n';
 }
 

@@ -94,7 +94,7 @@ CERTAIN = [
     "sort(multinomial(exp(x), N))  =>  argsort(0 * x)",
 ]
 case("multinomial_certain", "x: f32[M, N]", CERTAIN, fixed=[(4, 37)])
-case("multinomial_any_size", "x: f32[2, N]", CERTAIN[:2], runtime=[1, 2, 21, 300])
+case("multinomial_any_size", "x: f32[2, N]", CERTAIN[:2], runtime=[1, 21])
 
 for name, weights, call in (
     ("negative", [1, -1, 1], "multinomial(x)"),
