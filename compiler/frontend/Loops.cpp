@@ -208,6 +208,7 @@ private:
   /// The loop, or nothing if the body has changed what it was not taken to.
   llvm::Expected<std::optional<Node>> attempt() {
     auto KnownConstants = E.Constants;
+    size_t Traced = E.Named ? E.Named->size() : 0;
     size_t FirstRequirement = C.G.Requirements.size();
     LoopNodes Parts{.Count = Count, .FirstEffect = C.G.Effects.size()};
     CLINKER_CHECK(begin(Parts));
@@ -229,6 +230,8 @@ private:
     C.G.Effects.resize(FirstEffect);
     C.dropRequirements(FirstRequirement);
     E.Constants = std::move(KnownConstants);
+    if (E.Named)
+      E.Named->resize(Traced);
     restoreNames();
     return std::nullopt;
   }

@@ -34,6 +34,8 @@ constexpr int64_t ItemsPerLine = 8;
 constexpr int64_t ElementsPerGroup = 1 << 15;
 /// The same on a CPU, where each element runs a loop.
 constexpr int64_t LoopsPerCpuGroup = 256;
+/// Groups that run loops are few and long, so smaller ones share the processors more evenly.
+constexpr unsigned LoopGroupSize = 128;
 /// Elements that no GPU's cache holds between two passes.
 constexpr int64_t LargerThanCache = 1 << 23;
 /// The longest row that a CPU keeps in its cache between passes.
@@ -248,6 +250,8 @@ private:
     }
     if (std::optional<Planner> Few = MaySplit ? P.option(Starved) : std::nullopt) {
       RowKernel Cut = Teamed(4 * ItemsPerLine);
+      if (RunsLoops && !K.AcrossRows)
+        Cut.TeamSize = Cut.GroupSize = LoopGroupSize;
       Expr Rounds = (K.Masked ? ceilDiv : floorDiv)(Cut.Along.count(), Cut.TeamSize * Cut.Slots);
       // A column's parts have more to store and to combine than a row's, so they are fewer.
       Expr Wanted = ceilDiv(K.AcrossRows ? Target.EnoughGroups / 2 : 4 * Target.EnoughGroups,

@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from statistics import NormalDist
 
 import numpy as np
 from support import compile_model, run
@@ -66,3 +67,12 @@ for one in (1, 2):
     check_share(drawn["replaced"] == one, WEIGHTS[one] / 10)
     check_share((drawn["pairs"] == [one, 4]).all(1), WEIGHTS[one] / 10 * 3 / (10 - WEIGHTS[one]))
 assert (drawn["pairs"][:, 0] != drawn["pairs"][:, 1]).all()
+
+# The first draw of each graph is made of the same words, so each normal number has an exact value.
+Path("same.clk").write_text(
+    f"graph words() -> (y) {{ y = random_bits([{COUNT}]) }}\ngraph numbers() -> (y) {{ y = normal([{COUNT}]) }}"
+)
+same = compile_model("same.clk", "--target", "cpu")
+words, numbers = (run(same, "--graph", name)["y"] for name in ("words", "numbers"))
+exact = [NormalDist().inv_cdf(share) for share in ((words >> 8) + 0.5) / 2**24]
+np.testing.assert_allclose(numbers, exact, rtol=1e-6)
