@@ -47,8 +47,19 @@ KernelReport reportOf(const PlannedKernel &K) {
   return R;
 }
 
+/// Whether the kernel holds a loop whose rounds the compiler cannot count.
+static bool hasOpenLoop(const Group &G) {
+  bool Found = bool(G.Repeats);
+  for (const Nest *N : G.nests())
+    forEachTerm(valuesOf(N->Stores), [&](const Term *T) {
+      if (T->K == Term::Loop)
+        Found |= partsOf(T).Count->K != Term::Literal || partsOf(T).Going->K != Term::Literal;
+    });
+  return Found;
+}
+
 format::Work profiledWork(const PlannedKernel &K, const KernelReport &R, SizeProgram &Sizes) {
-  WorkIn<Expr> Done = exactWorkOf(K.Nests);
+  WorkIn<Expr> Done = hasOpenLoop(K.Nests) ? WorkIn<Expr>{-1, -1} : exactWorkOf(K.Nests);
   format::Work Profiled{Sizes.of(Done.Bytes), Sizes.of(Done.Flops)};
   llvm::append_range(Profiled.lines, llvm::map_range(R.Lines, briefLine));
   return Profiled;

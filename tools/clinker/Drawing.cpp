@@ -11,7 +11,7 @@
 namespace clinker {
 namespace {
 
-/// A value, or a cluster of them: a kernel or a whole graph.
+/// A value, or a cluster of them: a kernel, a loop or a whole graph.
 struct Box {
   std::string Id;
   llvm::StringRef Kind;
@@ -86,7 +86,7 @@ private:
   }
 
   void addLoop(const Node &N, Box &Into) {
-    Box Cluster{newId(), "graph", {"loop", briefLine(N.Loc)}};
+    Box Cluster{newId(), "loop", {"loop", briefLine(N.Loc)}};
     // Several kernels may each hold the same body.
     for (const auto &Inner : N.Body->Nodes)
       Ids.erase(Inner.get());
@@ -143,6 +143,7 @@ std::string labelOf(const Box &B, llvm::StringRef Break) {
 llvm::StringRef styleOf(llvm::StringRef Kind) {
   static const llvm::StringMap<llvm::StringRef> Styles{
       {"graph", R"(style=dashed, color="#999999")"},
+      {"loop", R"(style=dashed, color="#b5651d")"},
       {"kernel", R"(style="rounded,filled", color="#7a93b5", fillcolor="#eef3fa")"},
       {"input", R"(fillcolor="#d9f0d3")"},
       {"constant", R"(fillcolor="#e8e8e8")"},

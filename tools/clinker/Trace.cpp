@@ -34,10 +34,10 @@ static llvm::Error requireKnown(const Program &P, llvm::ArrayRef<std::string> Na
       continue;
     // It may be the name that an ONNX file has for the value.
     std::string Imported = identifierStem(Name);
-    return errorAt({},
-                   "--trace " + Name + ": no tensor is assigned to this name" +
-                       (llvm::is_contained(Known, Imported) ? "; did you mean '" + Imported + "'?"
-                                                            : frontend::suggestion(Name, Known)));
+    return errorAt(
+        {}, "--trace " + Name + ": no tensor is assigned to this name outside a loop's body" +
+                (llvm::is_contained(Known, Imported) ? "; did you mean '" + Imported + "'?"
+                                                     : frontend::suggestion(Name, Known)));
   }
   return llvm::Error::success();
 }

@@ -28,6 +28,7 @@ struct Row {
   std::size_t launches = 0;
   double bytes = 0;
   double flops = 0;
+  bool is_counted = true; ///< a negative amount of work says that it is not known
   std::vector<double> times = std::vector<double>(profiled_calls);
 };
 
@@ -58,17 +59,20 @@ public:
   Json json() const {
     Json all = Json::array();
     for (const auto &[leader, row] : rows_) {
+      if (row.launches == 0)
+        continue; // only a later call's loop reached it
       const double us = median(row.times);
       Json &next = all.emplace_back(Json{{"kernel", fmt::format("{}", fmt::join(row.kernels, "+"))},
                                          {"us", us},
                                          {"launches", row.launches}});
       const auto rate = [&](double amount) { return us > 0 ? amount / us / 1e3 : 0; };
       if (!plan_.work.empty())
+        next["lines"] = row.lines;
+      if (!plan_.work.empty() && row.is_counted)
         next.update({{"bytes", row.bytes},
                      {"flops", row.flops},
                      {"gb_per_s", rate(row.bytes)},
-                     {"gflop_per_s", rate(row.flops)},
-                     {"lines", row.lines}});
+                     {"gflop_per_s", rate(row.flops)}});
     }
     return all;
   }
@@ -98,6 +102,7 @@ private:
     if (positions.empty())
       return;
     Row &row = row_of(positions.front());
+    row.is_counted &= sizes[work.flops] >= 0;
     row.bytes += runs_[positions.front()] * static_cast<double>(sizes[work.bytes]);
     row.flops += runs_[positions.front()] * static_cast<double>(sizes[work.flops]);
     for (const std::string &line : work.lines)
@@ -157,12 +162,14 @@ void print_profile(const Json &rows) {
   double total = 0;
   for (const Json &row : rows)
     total += row["us"].get<double>();
-  const bool has_work = !rows.empty() && rows[0].contains("bytes");
+  const bool has_work = !rows.empty() && rows[0].contains("lines");
   fmt::print("\n{:>12} {:>6} {}  kernel\n", "us", "share", has_work ? "     GB/s   GFLOP/s" : "");
   for (const Json &row : rows) {
     const auto us = row["us"].get<double>();
     fmt::print("{:12.2f} {:5.1f}% ", us, total > 0 ? 100 * us / total : 0);
-    if (has_work)
+    if (has_work && !row.contains("bytes"))
+      fmt::print("{:>9} {:>9}", "-", "-");
+    else if (has_work)
       fmt::print("{:9.2f} {:9.2f}", row["gb_per_s"].get<double>(),
                  row["gflop_per_s"].get<double>());
     fmt::print("  {}", row["kernel"].get<std::string>());

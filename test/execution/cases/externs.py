@@ -9,6 +9,7 @@ from harness import case
 
 HEADER = f"""extern "{Path(__file__).with_suffix(".cl")}"
 fn linear(x) {{ return with_gradient(to_linear(x), x, to_linear_back) }}
+fn bent_twice(x) {{ loop i in range(2) {{ x = looked_up(x) / 16 }}; return x }}
 """
 
 
@@ -81,6 +82,14 @@ extern_case(
     fixed=[(67, 37, 70)],
     a=integers(1, 20),
     b=integers(1, 20),
+)
+extern_case(
+    "extern_in_a_loop",
+    "x: f32[N]",
+    "bent_twice(x)  =>  looked_up(looked_up(x) / 16) / 16",
+    runtime=[37],
+    x=uniform(0, 1),
+    near=64,
 )
 extern_case("extern_f64", "x: f64[N]", "precise(x)  =>  1 + x * 1e-12", runtime=[19], ulp=1)
 # An fma would keep the 2^-24 that the product rounds away.
