@@ -129,6 +129,29 @@ public:
     return B.view(Computed, N.shape(), std::move(Expand));
   }
 
+  /// Null unless the node's one operand that varies only rearranges a computed value. The node can
+  /// then be stored as that value lies, by the kernel that computes it.
+  Node *computeBeforeRearranging(const Node &N, llvm::ArrayRef<Node *> Operands) {
+    auto Varies = [](const Node *X) { return !splatValue(*X); };
+    if (llvm::count_if(Operands, Varies) != 1)
+      return nullptr;
+    Node *Moved = *llvm::find_if(Operands, Varies);
+    if (!isPlainView(*Moved))
+      return nullptr;
+    Node *X = Moved->Operands[0];
+    const auto &Map = Moved->get<IndexMap>();
+    if ((X->Kind != Op::Elementwise && X->Kind != Op::Reduce) ||
+        X->Type.count() != N.Type.count() || broadcasts(Map.Results, N.shape()))
+      return nullptr;
+    llvm::SmallVector<Node *, 3> Before;
+    for (const Node *Each : Operands)
+      Before.push_back(Each == Moved ? X
+                                     : B.splat({Each->dtype(), X->shape()}, *splatValue(*Each)));
+    Node *Computed = B.clone(N, Before);
+    Computed->Type.Sizes = X->shape();
+    return B.view(Computed, N.shape(), Map);
+  }
+
 private:
   /// Adds the expressions that a node's elements depend on; false if that is all of its axes.
   static bool collectReads(const Node &N, Index &Reads) {
@@ -205,7 +228,11 @@ void foldViews(Graph &G) {
       return Folder.place(Operands[0], Operands[1], mapOf(N));
     case Op::Elementwise:
     case Op::Extern:
-      return isWidening(N) ? nullptr : Folder.computeBeforeBroadcast(N, Operands);
+      if (isWidening(N))
+        return nullptr;
+      if (Node *Smaller = Folder.computeBeforeBroadcast(N, Operands))
+        return Smaller;
+      return Folder.computeBeforeRearranging(N, Operands);
     default:
       return nullptr;
     }

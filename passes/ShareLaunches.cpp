@@ -168,7 +168,7 @@ private:
 };
 
 void emitChain(Evaluator &E, llvm::ArrayRef<Step> Chain, Expr Group) {
-  unsigned AtStart = E.barrierCount();
+
   for (const Step &S : Chain) {
     E.comment(S.Own->Description);
     E.reusingLocalMemory([&] {
@@ -183,11 +183,18 @@ void emitChain(Evaluator &E, llvm::ArrayRef<Step> Chain, Expr Group) {
         });
       });
     });
-    // PoCL mistakes a branch for a uniform one if it lies between a conditional barrier and the end
-    // of that condition, so the last stage ends in a barrier too.
-    if (&S != &Chain.back() || E.barrierCount() > AtStart)
-      E.barrier(true);
+    E.barrier(true);
   }
+}
+
+/// PoCL miscompiles barriers under a condition, unless every group takes one branch of a choice and
+/// each branch ends in a barrier.
+void emitChoice(Evaluator &E, llvm::ArrayRef<std::vector<Step>> Chains, Expr Group) {
+  Expr Own = groupsOf(Chains[0]);
+  auto First = [&] { emitChain(E, Chains[0], E.define("own_group", Group, Own)); };
+  if (Chains.size() == 1)
+    return First();
+  E.when({Own - 1 - Group}, First, [&] { emitChoice(E, Chains.drop_front(), Group - Own); });
 }
 
 /// The whole graph as one work-group, for the run-time sizes at which that pays.
@@ -244,13 +251,7 @@ Stage SharedLaunch::combined(std::vector<const Buffer *> OnChip) const {
   All.Emit = [this, OnChip = std::move(OnChip)](Evaluator &E, Expr Group) {
     for (const Buffer *Kept : OnChip)
       E.keepOnChip(Kept);
-    Expr First = 0;
-    for (const std::vector<Step> &Chain : Chains) {
-      Expr Own = groupsOf(Chain);
-      E.when({Group - First, First + Own - 1 - Group},
-             [&] { emitChain(E, Chain, E.define("own_group", Group - First, Own)); });
-      First = First + Own;
-    }
+    emitChoice(E, Chains, Group);
   };
   return All;
 }

@@ -186,3 +186,9 @@ case(
     ties=[0, 0, 0, 0],
     near=4,
 )
+
+case(
+    "gradient_of_nothing",
+    "x: f32[3, 3], e: f32[0, 3]",
+    ["grad(sum(repeat(x[1:1], 2, axis=0)), x)  =>  0 * x", "grad(sum(pad(e, 1)), e)  =>  e"],
+)

@@ -110,3 +110,9 @@ case(
     "q: f32[5, 7, 100, 24], k: f32[5, 7, 77, 24], v: f32[5, 7, 77, 24]",
     f"{ATTENTION}(q, k, v, is_causal=true)  # atol=1e-5",
 )
+case(
+    "small_products_side_by_side",
+    "x: f32[4], a: f32[16, 4], b: f32[33, 4], c: f32[33, 33]",
+    ["a @ x", "c @ (b @ x) // 2"],
+    **dict.fromkeys("xabc", integers(-2, 3)),
+)
