@@ -72,9 +72,7 @@ public:
 
   ImportedModel run() {
     const onnx::GraphProto &G = File.model().graph();
-    for (const auto &Set : File.model().opset_import())
-      if (isStandard(Set.domain()))
-        Opset = Set.version();
+    Opset = opsetOf("");
     refuseUnsupported(G);
     std::string Main = mainGraph(G);
     std::string Text =
@@ -86,17 +84,29 @@ public:
 private:
   using Unsupported = std::map<std::string, Words>; ///< the nodes of each kind
 
+  int64_t opsetOf(llvm::StringRef Domain) const {
+    for (const auto &Set : File.model().opset_import())
+      if (Set.domain() == Domain || (isStandard(Set.domain()) && isStandard(Domain)))
+        return Set.version();
+    return 0;
+  }
+
+  /// "com.example.Fused (opset 1)"
+  std::string kindOf(const onnx::NodeProto &N) const {
+    return commentText(fmt::format("{}{}{} (opset {})", N.domain(), N.domain().empty() ? "" : ".",
+                                   N.op_type(), opsetOf(N.domain())));
+  }
+
   void findUnsupported(const onnx::GraphProto &G, Unsupported &Found) const {
     for (const onnx::NodeProto &N : G.node()) {
       std::string Name =
           stringLiteral(N.name().empty() && N.output_size() ? N.output(0) : N.name());
       auto Known = isStandard(N.domain()) ? Operators.find(N.op_type()) : Operators.end();
       if (Known == Operators.end() && !isConstant(N))
-        Found[commentText(N.domain() + (N.domain().empty() ? "" : ".") + N.op_type())].push_back(
-            Name);
+        Found[kindOf(N)].push_back(Name);
       for (const Attribute &A : N.attribute()) {
         if (Known != Operators.end() && !llvm::is_contained(Known->second, A.name()))
-          Found[N.op_type() + " with the attribute " + commentText(A.name())].push_back(Name);
+          Found[kindOf(N) + " with the attribute " + commentText(A.name())].push_back(Name);
         findUnsupported(A.g(), Found);
       }
     }
@@ -115,7 +125,7 @@ private:
     if (!Found.empty() && File.model().functions_size())
       Text += "\nThe model has functions of its own, which Python's onnx.inliner can write out.";
     if (!Found.empty())
-      throw Error(fmt::format("these operators are not supported (opset {}):{}", Opset, Text));
+      throw Error("these operators are not supported:" + Text);
     if (Opset > NewestOpset)
       throw Error(fmt::format("it has opset {}; export or convert it to {} or earlier", Opset,
                               NewestOpset));
