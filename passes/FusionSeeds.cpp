@@ -182,9 +182,12 @@ private:
   }
 
   /// A loop reads once what lies element by element beside its results, and the rest in each round.
+  /// A single number costs nothing beside the rounds.
   static Use inRounds(const Node &Loop, size_t Operand, Use U) {
     double Count = countOf(*Loop.Operands[Operand]);
-    if (Operand > carriedCount(Loop) && Count != 1 && Count != U.Count)
+    if (Count == 1)
+      U.Count = 1;
+    else if (Operand > carriedCount(Loop) && Count != U.Count)
       U.Count *= AssumedSize;
     return U;
   }

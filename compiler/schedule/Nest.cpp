@@ -353,9 +353,11 @@ private:
           Result.nests().size() == 1 && !N->Running &&
           llvm::all_of(Reductions, [](const Term *R) { return reductionsIn(R->Operands).empty(); });
       forEachTerm(All, [&](const Term *T) { Fits &= T->K != Term::Guarded || !holdsLoop(T); });
-      for (const Term *T :
-           outermost(All, [](const Term *T) { return T->isReduction() || T->K == Term::Loop; }))
-        Fits &= Reductions.empty() || T->isReduction();
+      // A sweep that needs no reduction goes along with their pass.
+      for (const Store &S : N->Stores)
+        for (const Term *T : outermost(
+                 S.Value, [](const Term *T) { return T->isReduction() || T->K == Term::Loop; }))
+          Fits &= Reductions.empty() || T->isReduction() != N->sweeps(S);
       if (!Fits)
         return refuse("a loop would run more than once, or for only some elements");
     }
