@@ -11,8 +11,8 @@ namespace {
 constexpr unsigned Lanes = 4;
 /// Neighbouring work-items that share a key, and so read one cache line of it between them.
 constexpr int64_t MostPerKey = 8;
-/// Vectors that a work-item has on their way at once, which fit the registers of the largest group.
-constexpr int64_t VectorsInFlight = 8;
+/// Keys that a work-item has on their way at once.
+constexpr int64_t KeysInFlight = 4;
 
 /// Each is [queries, blocks], and `Weighted` has the features after those.
 struct BlockResults {
@@ -74,10 +74,9 @@ private:
     return Part.Value[0];
   }
 
-  /// Walks the block with `PerKey` neighbours on each key, who each read that many vectors of it.
-  void walkKeys(int64_t PerKey, int64_t Vectors, llvm::function_ref<void(const Index &)> Batch) {
-    int64_t Slots = std::min<int64_t>(VectorsInFlight / llvm::PowerOf2Ceil(Vectors), PerKey),
-            Side = Size / PerKey;
+  /// Walks the block with `PerKey` neighbours on each key, and gives each a few keys at a time.
+  void walkKeys(int64_t PerKey, llvm::function_ref<void(const Index &)> Batch) {
+    int64_t Slots = std::min(KeysInFlight, PerKey), Side = Size / PerKey;
     Expr Rounds = ceilDiv(min(Size, A.Keys.count() - First), Slots * Side);
     E.loop("round", 0, Rounds, 1, PerKey / Slots, [&](Expr Round) {
       Index Keys;
@@ -105,7 +104,7 @@ private:
     const Term *Whole = nullptr;
     E.reusingLocalMemory([&] {
       const Buffer *Shares = E.shared("shares", DType::f32, Size * PerKey);
-      walkKeys(PerKey, llvm::divideCeil(Vectors, PerKey), [&](const Index &Keys) {
+      walkKeys(PerKey, [&](const Index &Keys) {
         auto Dots = llvm::to_vector(llvm::map_range(Keys, Share));
         E.preload(Dots);
         for (auto [Key, Dot] : llvm::zip_equal(Keys, Dots))
@@ -123,7 +122,7 @@ private:
   /// This work-item's part of the weighted sum of the values.
   const Term *weighted(int64_t PerKey, Expr Feature) {
     const Term *Sum = E.declare("weighted", literal(DType::f32, 0), Lanes);
-    walkKeys(PerKey, 1, [&](const Index &Keys) {
+    walkKeys(PerKey, [&](const Index &Keys) {
       const Term *Next = Sum;
       for (Expr Key : Keys)
         Next = apply(Fn::Fma,

@@ -190,8 +190,6 @@ private:
       Expr Row = (First + Block * Apart) * K.rowsPerGroup() + RowInGroup, Count = K.Rows.count();
       Rows.emplace_back(K.Rows.at(E.define("row", min(Row, Count - 1), Count)), Count - 1 - Row);
     }
-    if (K.Resident && !K.Repeat)
-      preloadPastSharedReductions(Stores, Rows[0].first);
     // A batch emits its loads, which the passes below then find in registers.
     if (K.Blocks > 1)
       for (const auto &[Row, Exists] : Rows) {
@@ -201,22 +199,6 @@ private:
       }
     for (const auto &[Row, Exists] : Rows)
       emitRow(Stores, Row, {Exists});
-  }
-
-  /// A row's own elements can be on their way while it repeats the reductions that all rows share.
-  void preloadPastSharedReductions(llvm::ArrayRef<Store> Stores, const Index &Row) {
-    auto IsOwn = [&](const Term *T) { return T->usesAny(K.Rows.Axes); };
-    if (Terms First = readyReductions(Stores); First.empty() || llvm::any_of(First, IsOwn))
-      return;
-    Terms Loads = outermost(valuesOf(Stores), [](const Term *T) {
-      return T->K == Term::Load || T->K == Term::Guarded || T->K == Term::Loop;
-    });
-    llvm::erase_if(Loads, [&](const Term *T) {
-      return T->K != Term::Load || !IsOwn(T) || !T->Lookups.empty() || !T->usesAny(K.Along.Axes);
-    });
-    Loads = Rewriter(Substitution(K.Rows.Axes, Row))(Loads);
-    for (unsigned Slot = 0; Slot < K.Slots; ++Slot)
-      E.preload(atStep(Slot, stepOf(Slot), guardsOf(stepOf(Slot)))(Loads));
   }
 
   bool sweeps(const Store &S) const {
