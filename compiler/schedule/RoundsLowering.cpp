@@ -50,10 +50,11 @@ bool fillsRows(const Node &Loop, unsigned Carried) {
 /// Follows the elements that one element of a result needs, from round to round.
 class ElementLoop {
 public:
-  ElementLoop(TermLowering &Outside, const Node &Loop, const Index &At)
-      : Outside(Outside), Loop(Loop), At(At), Round(position(DType::i64, roundOf(Loop))) {}
+  ElementLoop(TermLowering &Outside, const Node &Result, const Index &At)
+      : Outside(Outside), Result(Result), Loop(*Result.Operands[0]), At(At),
+        Round(position(DType::i64, roundOf(Loop))) {}
 
-  const Term *lower(const Node &Result) {
+  const Term *lower() {
     auto Input = [&](const Node *N, const Index &Where) { return input(N, Where); };
     auto Nowhere = [](const Node *) -> const Buffer * { return nullptr; };
     TermLowering Inside(Nowhere, Input);
@@ -98,9 +99,12 @@ private:
     };
     return llvm::all_of(llvm::zip_equal(Where, Sizes), [&](auto Axis) {
       auto [E, Size] = Axis;
-      return llvm::is_contained(At, E) ? knownAtLeast(Size - 1, E) || !E.atom() || E == 0
-                                       : knownNonNegative(E) && knownAtLeast(Size - 1, E) &&
-                                             llvm::all_of(E.variables(), IsGiven);
+      auto IsAxis = [&, E = E, Size = Size](auto Own) {
+        return std::get<0>(Own) == E && std::get<1>(Own) == Size;
+      };
+      return llvm::any_of(llvm::zip_equal(At, Result.shape()), IsAxis) ||
+             (knownNonNegative(E) && knownAtLeast(Size - 1, E) &&
+              llvm::all_of(E.variables(), IsGiven));
     });
   }
 
@@ -131,7 +135,7 @@ private:
   }
 
   TermLowering &Outside;
-  const Node &Loop;
+  const Node &Result, &Loop;
   const Index &At;
   const Term *Round;
   std::vector<std::pair<unsigned, Index>> Elements;
@@ -324,7 +328,7 @@ llvm::Expected<Group> lowerRounds(llvm::ArrayRef<Root> Roots,
 const Term *TermLowering::looped(const Node *Result, const Index &At) {
   if (needsOwnKernel(*Result))
     return refuse("a loop over rows needs a kernel of its own", *Result);
-  return ElementLoop(*this, *Result->Operands[0], At).lower(*Result);
+  return ElementLoop(*this, *Result, At).lower();
 }
 
 } // namespace clinker
