@@ -34,6 +34,14 @@ def made_up_network(ops: Ops) -> tuple:
     return words, places, [layer(i) for i in range(LAYERS)], pair((WIDTH,), 72)
 
 
+def attend(ops: Ops, q: Array, keys: Array, values: Array) -> Array:
+    """PyTorch's own f32 attention is slow for one query: spelled out, a compiled token takes half as long."""
+    if q.element_size() == 2:
+        return ops.attention(q, keys, values)
+    shares = ((q * keys).sum(-1, keepdim=True) / math.sqrt(WIDTH // HEADS)).softmax(2)
+    return (shares * values).sum(2)
+
+
 def gpt2_token(ops: Ops, text: Array) -> tuple[Array, Array]:
     """The length of the text is fixed when this is compiled, so it reads no more of the cache than is filled."""
     if not hasattr(ops, "network"):
@@ -44,7 +52,7 @@ def gpt2_token(ops: Ops, text: Array) -> tuple[Array, Array]:
     for first_norm, qkv, mix, second_norm, up, down, keys, values in layers:
         q, k, v = ops.linear(ops.layernorm(x, *first_norm), *qkv).reshape(3, 1, HEADS, 1, -1)
         keys[:, :, seen - 1 : seen], values[:, :, seen - 1 : seen] = k, v
-        x = x + ops.linear(ops.attention(q, keys[:, :, :seen], values[:, :, :seen]).reshape(1, WIDTH), *mix)
+        x = x + ops.linear(attend(ops, q, keys[:, :, :seen], values[:, :, :seen]).reshape(1, WIDTH), *mix)
         x = x + ops.linear(ops.gelu(ops.linear(ops.layernorm(x, *second_norm), *up)), *down)
     logits = ops.linear(ops.layernorm(x, *last_norm), words)[0]
     return logits, logits.argmax()
