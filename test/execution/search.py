@@ -29,7 +29,7 @@ def simulated(folder):
     """A runner under Oclgrind, and its log. A race leaves the exit status 0."""
     runner, log = folder / "simulated-run", folder / "oclgrind.log"
     log.write_text("")
-    checks = "--data-races --uninitialized --check-api --max-errors 2 --build-options -cl-opt-disable"
+    checks = "--data-races --uninitialized --check-api --max-errors 2 --build-options '-cl-opt-disable -w'"
     own = shlex.quote(str(BUILD / "bin/clinker-run"))
     runner.write_text(f'#!/bin/sh\nexec oclgrind {checks} {own} "$@" --device Oclgrind 2>>{shlex.quote(str(log))}\n')
     runner.chmod(0o755)
