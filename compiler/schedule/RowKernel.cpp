@@ -193,12 +193,39 @@ private:
     // A batch emits its loads, which the passes below then find in registers.
     if (K.Blocks > 1)
       for (const auto &[Row, Exists] : Rows) {
-        std::vector<Store> Own = Rewriter(Substitution(K.Rows.Axes, Row))(Stores);
+        std::vector<Store> Own = atRow(Stores, Row, {Exists});
         batchOf(readyReductions(Own), {}, Crew.Member, K.Slots,
                 [&](Expr Step) { return guardsOf(Step); });
       }
     for (const auto &[Row, Exists] : Rows)
       emitRow(Stores, Row, {Exists});
+  }
+
+  /// A row that is only repeated writes nothing, and reads nothing that its owner may be
+  /// overwriting.
+  std::vector<Store> atRow(llvm::ArrayRef<Store> Unplaced, const Index &Row,
+                           const Index &Exists) const {
+    Substitution At(K.Rows.Axes, Row);
+    Rewriter Placed(At), Masked(At, Exists);
+    auto Overwritten = [&](const Term *T) {
+      return T->K == Term::Load && llvm::any_of(Unplaced, [&](const Store &S) {
+               return S.To == T->From || S.At == T->At;
+             });
+    };
+    for (const Term *T : outermost(valuesOf(Unplaced), Overwritten))
+      Placed.replace(T, Masked(T));
+    // What it reads in their place is 0, which is no fault of the user's.
+    forEachTerm(valuesOf(Unplaced), [&](const Term *T) {
+      if (T->K == Term::Check) {
+        Term Own = *Placed(T);
+        Own.Guards.append(Own.K == Term::Check ? Exists : Index());
+        Placed.replace(T, make(std::move(Own)));
+      }
+    });
+    std::vector<Store> Stores = Placed(Unplaced);
+    for (Store &S : Stores)
+      S.Guards.append(Exists);
+    return Stores;
   }
 
   bool sweeps(const Store &S) const {
@@ -212,9 +239,7 @@ private:
                           [&](std::vector<Store> Stores) { return makePasses(std::move(Stores)); },
                           [&](llvm::ArrayRef<Store> Stores) { storeOnce(Stores); }});
     }
-    std::vector<Store> Stores = Rewriter(Substitution(K.Rows.Axes, Row))(Unplaced);
-    for (Store &S : Stores)
-      S.Guards.append(Exists);
+    std::vector<Store> Stores = atRow(Unplaced, Row, Exists);
     storeOnce(makePasses(std::move(Stores)));
   }
 
