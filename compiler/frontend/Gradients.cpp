@@ -37,6 +37,9 @@ public:
     give(Of, C.splat(Of->Type, 1));
     for (unsigned Id = Of->Id + 1; Id-- > 0;) {
       Node *N = C.G.Nodes[Id].get();
+      // What was made of an empty tensor keeps no trace of it, and may still count on it.
+      if (!Needed[Id] && N->Type.count() == 0 && !N->Body)
+        Needed[Id] = true;
       if (!Needed[Id])
         continue;
       for (const Node *X : llvm::concat<Node *const>(N->Operands, inputsOf(N)))

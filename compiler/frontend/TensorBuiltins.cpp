@@ -67,14 +67,6 @@ Result commonShape(Context &C, Arguments A) {
   return broadcastShapes(C, Left, Right);
 }
 
-/// `Y`, as a function of an empty tensor, whose gradient is then empty and no error.
-Node *withNothingOf(Context &C, Node *Empty, Node *Y) {
-  if (!is_float(Y->dtype()))
-    return Y;
-  Node *Zero = C.reduce(C.reshape(Empty, {0}), {Reducer::Sum, {0}});
-  return C.elementwise(Fn::Sub, {Y, C.broadcast(Zero, Y->shape())});
-}
-
 /// _axes(shape): the variables over which the maps of _view, _place and _iota are written.
 Result axes(Context &C, Arguments A) {
   CLINKER_TRY(Shape Sizes, C.toShape(A[0]));
@@ -87,7 +79,7 @@ Result view(Context &C, Arguments A) {
   CLINKER_TRY(Node * X, toTensor(C, A[0]));
   CLINKER_TRY(Shape Sizes, C.toShape(A[1]));
   if (X->Type.count() == 0)
-    return withNothingOf(C, X, C.splat({X->dtype(), Sizes}, 0.0));
+    return C.splat({X->dtype(), Sizes}, 0.0);
   IndexMap Map;
   llvm::SmallVector<Node *> Tensors;
   for (auto [Item, Extent] : llvm::zip_equal(A[2].items(), X->shape())) {
@@ -125,8 +117,7 @@ Result scatterAdd(Context &C, Arguments A) {
 Result place(Context &C, Arguments A) {
   CLINKER_TRY(Index Results, C.toSizes(A[2], "an index"));
   CLINKER_TRY(Index Guards, C.toSizes(A[3], "an index"));
-  Node *Placed = C.place(A[0].tensor(), A[1].tensor(), {Results, Guards});
-  return A[0].tensor()->Type.count() == 0 ? withNothingOf(C, A[0].tensor(), Placed) : Placed;
+  return C.place(A[0].tensor(), A[1].tensor(), {Results, Guards});
 }
 
 /// _iota(shape, expression): an i64 tensor.

@@ -85,7 +85,7 @@ const Term *TermLowering::viewed(const Node *N, const Index &At) {
   const Term *Value = at(X, Place(Map.Results));
   // An index into an axis of size 1 moves nothing, but may still be out of range.
   for (const Term *Checked : Unused)
-    Value = apply(Fn::Select, {apply(Fn::Eq, {Checked, Checked}), Value, Value});
+    Value = apply(Fn::Select, {apply(Fn::Eq, {Checked, literal(Checked->Type, 0)}), Value, Value});
   if (N->Kind != Op::Place)
     return Value;
   return guarded(Place(Map.Guards), Value, at(N->Operands[1], At));

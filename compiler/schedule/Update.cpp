@@ -11,7 +11,7 @@ static const Term *isWritten(TermLowering &Values, const Node &Update, const Ind
     return Ok;
   for (const Node *Positions : llvm::drop_begin(Update.Operands, 3)) {
     const Term *At = Values.at(Positions, Turn);
-    Ok = apply(Fn::And, {Ok, apply(Fn::Eq, {At, At})});
+    Ok = apply(Fn::And, {Ok, apply(Fn::Le, {literal(At->Type, 0), At})});
   }
   return Ok;
 }

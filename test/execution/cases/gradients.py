@@ -190,5 +190,5 @@ case(
 case(
     "gradient_of_nothing",
     "x: f32[3, 3], e: f32[0, 3]",
-    ["grad(sum(repeat(x[1:1], 2, axis=0)), x)  =>  0 * x", "grad(sum(pad(e, 1)), e)  =>  e"],
+    ["grad(sum(repeat(x[1:1], 2, axis=0)), x)  =>  0 * x", "grad(sum(pad(concat([e, e]), 1)), e)  =>  e"],
 )
