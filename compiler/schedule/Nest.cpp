@@ -354,10 +354,12 @@ private:
           llvm::all_of(Reductions, [](const Term *R) { return reductionsIn(R->Operands).empty(); });
       forEachTerm(All, [&](const Term *T) { Fits &= T->K != Term::Guarded || !holdsLoop(T); });
       // A sweep that needs no reduction goes along with their pass.
+      auto IsOuter = [](const Term *T) { return T->isReduction() || T->K == Term::Loop; };
       for (const Store &S : N->Stores)
-        for (const Term *T : outermost(
-                 S.Value, [](const Term *T) { return T->isReduction() || T->K == Term::Loop; }))
-          Fits &= Reductions.empty() || T->isReduction() != N->sweeps(S);
+        Fits &= Reductions.empty() ||
+                (N->sweeps(S)
+                     ? reductionsIn(S.Value).empty()
+                     : llvm::all_of(outermost(S.Value, IsOuter), std::mem_fn(&Term::isReduction)));
       if (!Fits)
         return refuse("a loop would run more than once, or for only some elements");
     }

@@ -229,6 +229,14 @@ private:
   Rounds Made;
 };
 
+llvm::SmallVector<const Node *> resultsOf(const Node &Loop, const Graph &Around) {
+  llvm::SmallVector<const Node *> Results;
+  for (const auto &N : Around.Nodes)
+    if (N->Kind == Op::Result && N->Operands[0] == &Loop)
+      Results.push_back(N.get());
+  return Results;
+}
+
 /// What rules a kernel out before any lowering.
 const char *obstacleIn(const Node &Loop, llvm::ArrayRef<const Node *> Results) {
   static constexpr Op Plain[] = {Op::Input,  Op::Splat,   Op::Index, Op::Elementwise,
@@ -240,14 +248,18 @@ const char *obstacleIn(const Node &Loop, llvm::ArrayRef<const Node *> Results) {
     };
     if (N->Kind == Op::Update && llvm::none_of(llvm::enumerate(Loop.Body->Outputs), Records))
       return "it reads a tensor of which it writes a part";
-    if (N->Kind != Op::Update && (!llvm::is_contained(Plain, N->Kind) || loopHasEffects(*N)))
+    if (N->Kind != Op::Update && !llvm::is_contained(Plain, N->Kind))
       return "a part of its body needs a kernel of its own";
+    if (N->Kind == Op::Loop && obstacleIn(*N, resultsOf(*N, *Loop.Body)))
+      return "a loop inside it needs launches of its own";
   }
   if (Loop.Operands.size() > MostOperands)
     return "it uses too many tensors for one kernel";
   std::optional<std::pair<Expr, Expr>> Rows = rowsOf(Loop);
   if (Rows && estimated(Rows->first) < FewestLongRows && !knownAtLeast(LongRow, Rows->second))
     return "it reduces over too few rows, which may be long, to fill a device";
+  if (Results.empty())
+    return "it only checks values";
   for (const Node *Effect : Loop.Body->Effects)
     if (Rows || llvm::none_of(Results, [&](const Node *Result) {
           return Effect->Type.count() == 1 || Effect->shape() == Result->shape();

@@ -300,3 +300,18 @@ looping(
     at=7,
     n=0,
 )
+looping(
+    "loop_counter_outgrows_its_dtype",
+    "x: i8[3], n: i32",
+    """
+    y = x
+    loop i in range(2) {
+      loop j in range(n) {
+        y = y + j
+      }
+    }
+    y
+    """,
+    n=200,
+    error="j does not fit in i8",
+)
