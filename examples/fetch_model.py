@@ -39,9 +39,9 @@ def distilgpt2(path: Path) -> None:
 
     # The eager attention masks by itself, and the library's second mask cannot be traced.
     modeling_gpt2.create_causal_mask = lambda **_: None
-    model = modeling_gpt2.GPT2LMHeadModel.from_pretrained(
-        "distilbert/distilgpt2", attn_implementation="eager", use_cache=False
-    )
+    model = modeling_gpt2.GPT2LMHeadModel.from_pretrained("distilbert/distilgpt2", attn_implementation="eager")
+    forward = model.forward
+    model.forward = lambda input_ids: forward(input_ids, use_cache=False).logits
     export(model, torch.zeros(2, 9, dtype=torch.int64), path, "input_ids", {0: "batch", 1: "length"})
 
 
