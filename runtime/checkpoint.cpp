@@ -81,6 +81,8 @@ void restore(ModelState &state, const format::Bytes &file, Match match) {
     loaded[i].write_bytes(matched[i]->data.view);
   }
   state.variables = std::move(loaded);
+  for (std::size_t i = 0; i < matched.size(); ++i)
+    state.is_torn[i] = state.is_torn[i] && !matched[i];
   if (match == Match::all)
     state.stream = stream;
 }
@@ -88,7 +90,7 @@ void restore(ModelState &state, const format::Bytes &file, Match match) {
 std::vector<format::Bytes> serialize(const ModelState &state) {
   std::vector<format::HostTensor> tensors;
   for (std::size_t i = 0; i < state.variables.size(); ++i) {
-    const AnyTensor &variable = state.variables[i];
+    const AnyTensor &variable = state.whole_variable(i);
     std::string data(variable.bytes(), '\0');
     variable.read_bytes(std::as_writable_bytes(std::span(data)));
     tensors.push_back({state.declared->variables[i].name,

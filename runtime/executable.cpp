@@ -40,6 +40,7 @@ public:
     const std::lock_guard lock(mutex_);
     const Call call{planners_.size() - 1, state_.declared->initializer, {}};
     std::vector<AnyTensor> old_variables = state_.variables;
+    std::vector<bool> were_torn = state_.is_torn;
     const Stream old_stream = std::exchange(state_.stream, {seed, initializer_call});
     try {
       state_.allocate(planners_.back().plan_for(state_.complete(call.entry, {})));
@@ -47,6 +48,7 @@ public:
       state_.stream.calls = 0;
     } catch (...) {
       state_.variables = std::move(old_variables);
+      state_.is_torn = std::move(were_torn);
       state_.stream = old_stream;
       throw;
     }
@@ -59,6 +61,7 @@ public:
     state_.check_fit(variable, value.dtype(), value.shape(), "the value");
     check_tensor(*device_, "the value for", state_.declared->variables[variable], value);
     state_.variables[variable] = state_.copy_of(value);
+    state_.is_torn[variable] = false;
   }
 
   void with_state(const std::function<void(ModelState &)> &use) {
@@ -143,8 +146,8 @@ private:
 
     Launcher launcher(*this, call, profile != nullptr);
     loops_.run(launcher, *call.sized);
-    state_.end_call(call.entry);
     buffers_.write_back(outputs);
+    state_.end_call(call.entry);
     buffers_.end();
     if (faults_[call.index])
       device_->faults.watch(faults_[call.index]);
@@ -185,6 +188,7 @@ private:
     case input:
       return of(buffers_.input(argument.index));
     case output:
+      state_.begin_write(argument.index);
       return of(buffers_.output(argument.index));
     case scratch:
       return of(*TensorAccess::storage_of(scratch_[argument.index]));
@@ -244,14 +248,20 @@ private:
     return CL_INVALID_ARG_VALUE;
   }
 
+  static cl_ulong time_of(const cl::Event &event, cl_profiling_info moment) {
+    cl_ulong nanoseconds = 0;
+    check(event.getProfilingInfo(moment, &nanoseconds), "read a kernel's time");
+    return nanoseconds;
+  }
+
   Profile read_profile(const SizedPlan &sized, const Events &events) {
     device_->queue.finish();
     device_->faults.report(device_->queue);
     Profile profile{std::string(format::target_names[static_cast<std::size_t>(sized.target)]), {}};
     for (const auto &[step, event] : events) {
       const bool is_timed = device_->queue.is_profiling();
-      const cl_ulong start = is_timed ? event.getProfilingInfo<CL_PROFILING_COMMAND_START>() : 0;
-      const cl_ulong end = is_timed ? event.getProfilingInfo<CL_PROFILING_COMMAND_END>() : 0;
+      const cl_ulong start = is_timed ? time_of(event, CL_PROFILING_COMMAND_START) : 0;
+      const cl_ulong end = is_timed ? time_of(event, CL_PROFILING_COMMAND_END) : 0;
       profile.launches.push_back(
           {*step->name, static_cast<double>(end - start) / 1e3, start,
            static_cast<std::size_t>(step->launch - sized.plan->launches.data())});
@@ -299,7 +309,8 @@ void Executable::reset(std::uint64_t seed) { instance().reset(seed); }
 
 AnyTensor Executable::get(std::size_t variable) const {
   AnyTensor copy;
-  with_state([&](detail::ModelState &state) { copy = state.copy_of(state.variable(variable)); });
+  with_state(
+      [&](detail::ModelState &state) { copy = state.copy_of(state.whole_variable(variable)); });
   return copy;
 }
 

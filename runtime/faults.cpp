@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 namespace clinker::detail {
 namespace {
 
@@ -15,8 +17,9 @@ void collect(Queue &queue, const FaultBuffer &faults, std::string &text) {
   for (std::size_t i = 0; i < elements.size(); ++i) {
     if (elements[i] == no_fault)
       continue;
-    text += fmt::format("{}{} (at element {})", text.empty() ? "" : "\n", faults.messages[i],
-                        elements[i]);
+    const std::string line = fmt::format("{} (at element {})", faults.messages[i], elements[i]);
+    if (text.find(line) == std::string::npos)
+      text += (text.empty() ? "" : "\n") + line;
     queue.run("clear a model's faults", clEnqueueWriteBuffer, faults.buffer(), CL_FALSE,
               i * sizeof no_fault, sizeof no_fault, &no_fault);
   }
@@ -55,11 +58,17 @@ void FaultWatch::report(Queue &queue) {
   std::size_t count = watched_.size(); // not those that other threads add meanwhile
   lock.unlock();
 
-  std::string text;
-  for (; count > 0; --count)
-    collect(queue, *take_next(), text);
-  if (!text.empty())
-    throw Error(ErrorKind::fault, text);
+  for (; count > 0; --count) {
+    const std::shared_ptr<FaultBuffer> faults = take_next();
+    try {
+      collect(queue, *faults, unreported_);
+    } catch (...) {
+      watch(faults);
+      throw;
+    }
+  }
+  if (!unreported_.empty())
+    throw Error(ErrorKind::fault, std::exchange(unreported_, {}));
 }
 
 } // namespace clinker::detail

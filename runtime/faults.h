@@ -30,6 +30,7 @@ private:
   std::mutex report_mutex_; ///< no thread's report may pass while another's reads its fault
   std::mutex mutex_;
   std::vector<std::shared_ptr<FaultBuffer>> watched_;
+  std::string unreported_; ///< outlasts a report that the driver cuts short
 };
 
 } // namespace clinker::detail

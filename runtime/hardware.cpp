@@ -34,8 +34,8 @@ std::int64_t compute_capability(const cl::Device &device, std::string_view platf
 }
 
 bool is_usable(const cl::Device &device) {
-  const std::string version = device.getInfo<CL_DEVICE_VERSION>();
-  return device.getInfo<CL_DEVICE_AVAILABLE>() && device.getInfo<CL_DEVICE_COMPILER_AVAILABLE>() &&
+  const std::string version = query<CL_DEVICE_VERSION>(device);
+  return query<CL_DEVICE_AVAILABLE>(device) && query<CL_DEVICE_COMPILER_AVAILABLE>(device) &&
          !version.starts_with("OpenCL 1.0") && !version.starts_with("OpenCL 1.1");
 }
 
@@ -44,6 +44,22 @@ auto merit(const Hardware &hardware) {
   const DeviceInfo &info = hardware.info;
   return std::tuple(info.kind == "gpu", !hardware.is_cpu, !info.shares_host_memory,
                     info.compute_units, info.memory_bytes);
+}
+
+/// Adds a platform's devices to a list that has the best first.
+void add_devices(const cl::Platform &platform, std::vector<Hardware> &found) {
+  std::vector<cl::Device> devices;
+  if (const cl_int status = platform.getDevices(CL_DEVICE_TYPE_ALL, &devices);
+      status != CL_DEVICE_NOT_FOUND)
+    check(status, "list a driver's devices");
+  for (const cl::Device &device : devices) {
+    if (!is_usable(device))
+      continue;
+    Hardware hardware(device);
+    const auto is_worse = [&](const Hardware &other) { return merit(other) < merit(hardware); };
+    const auto place = std::find_if(found.begin(), found.end(), is_worse);
+    found.insert(place, std::move(hardware));
+  }
 }
 
 } // namespace
@@ -88,22 +104,23 @@ std::vector<Hardware> find_hardware() {
   constexpr std::string_view cure = "Install your GPU vendor's OpenCL driver or, to run on the "
                                     "CPU, PoCL (on Debian: apt-get install pocl-opencl-icd)";
   std::vector<cl::Platform> platforms;
-  if (cl::Platform::get(&platforms) != CL_SUCCESS || platforms.empty())
+  const cl_int status = cl::Platform::get(&platforms);
+  if (status == CL_OUT_OF_HOST_MEMORY)
+    fail_opencl(status, "list the OpenCL drivers");
+  if (status != CL_SUCCESS || platforms.empty())
     throw Error(ErrorKind::no_device, fmt::format("no OpenCL driver was found. {}", cure));
 
   std::vector<Hardware> found;
+  std::exception_ptr failure;
   for (const cl::Platform &platform : platforms) {
-    std::vector<cl::Device> devices;
-    platform.getDevices(CL_DEVICE_TYPE_ALL, &devices); // a broken driver must not hide the others
-    for (const cl::Device &device : devices) {
-      if (!is_usable(device))
-        continue;
-      Hardware hardware(device);
-      const auto is_worse = [&](const Hardware &other) { return merit(other) < merit(hardware); };
-      const auto place = std::find_if(found.begin(), found.end(), is_worse);
-      found.insert(place, std::move(hardware));
+    try {
+      add_devices(platform, found);
+    } catch (const Error &) { // a broken driver must not hide the others
+      failure = std::current_exception();
     }
   }
+  if (found.empty() && failure)
+    std::rethrow_exception(failure);
   if (found.empty())
     throw Error(ErrorKind::no_device,
                 fmt::format("no OpenCL driver offers a device with OpenCL 1.2. {}", cure));

@@ -182,8 +182,12 @@ bool Planner::is_granted(const Step &step, Target target) const {
   const cl::Kernel &kernel = step.kernel->kernel;
   const Hardware &hardware = device_.hardware;
   const std::size_t items = step.local_size[0] * step.local_size[1] * step.local_size[2];
-  return items <= kernel.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(hardware.device) &&
-         kernel.getWorkGroupInfo<CL_KERNEL_LOCAL_MEM_SIZE>(hardware.device) <= hardware.local_bytes;
+  constexpr std::string_view action = "query a kernel's limits";
+  std::size_t most_items = 0;
+  cl_ulong local_bytes = 0;
+  check(kernel.getWorkGroupInfo(hardware.device, CL_KERNEL_WORK_GROUP_SIZE, &most_items), action);
+  check(kernel.getWorkGroupInfo(hardware.device, CL_KERNEL_LOCAL_MEM_SIZE, &local_bytes), action);
+  return items <= most_items && local_bytes <= hardware.local_bytes;
 }
 
 } // namespace clinker::detail

@@ -40,7 +40,10 @@ public:
   void run(std::string_view action, Function function, Arguments... arguments) {
     cl::Event done;
     check(enqueue(&done, function, arguments...), action);
-    check(done.wait(), action);
+    if (const cl_int status = done.wait()) {
+      queue_.finish(); // the command may still use host memory that the caller is about to free
+      fail_opencl(status, action);
+    }
   }
 
   void wait_for(cl_event event);

@@ -25,7 +25,7 @@ std::span<const Input> ModelState::complete(const format::Entry &entry,
   inputs_.assign(given.begin(), given.end());
   for (const auto [kind, index] : entry.state_inputs) {
     if (kind == StateKind::variable)
-      inputs_.push_back(Input::of(variable(index)));
+      inputs_.push_back(Input::of(whole_variable(index)));
     else if (kind == StateKind::size)
       inputs_.push_back(Input::scalar(sizes_[index]));
     else
@@ -36,6 +36,7 @@ std::span<const Input> ModelState::complete(const format::Entry &entry,
 
 std::span<const AnyTensor> ModelState::begin_call(const format::Entry &entry,
                                                   const SizedPlan &sized) {
+  entry_ = &entry;
   written_.clear();
   for (std::size_t i = 0; i < entry.state_outputs.size(); ++i) {
     const AnyTensor &old = variables[entry.state_outputs[i]];
@@ -44,15 +45,27 @@ std::span<const AnyTensor> ModelState::begin_call(const format::Entry &entry,
   return written_;
 }
 
+void ModelState::begin_write(std::size_t output) {
+  const std::size_t given = entry_->given_outputs().size();
+  if (output < given)
+    return;
+  const std::size_t index = entry_->state_outputs[output - given];
+  if (&region_of(written_[output - given]) == &region_of(variables[index]))
+    is_torn[index] = true;
+}
+
 void ModelState::end_call(const format::Entry &entry) {
-  for (std::size_t i = 0; i < written_.size(); ++i)
+  for (std::size_t i = 0; i < written_.size(); ++i) {
     variables[entry.state_outputs[i]] = std::move(written_[i]);
+    is_torn[entry.state_outputs[i]] = false;
+  }
   written_.clear();
   stream.calls += std::ranges::count(entry.state_inputs, format::StatePart{StateKind::calls});
 }
 
 void ModelState::allocate(const SizedPlan &initializer) {
   variables.clear();
+  is_torn.assign(declared->variables.size(), false);
   for (const format::Parameter &each : declared->variables)
     variables.push_back(
         device_.allocate(each.dtype, Shape(format::shape_of(each, initializer.sizes))));
@@ -71,6 +84,16 @@ const AnyTensor &ModelState::variable(std::size_t index) const {
   if (index >= variables.size())
     reject("the model has no variable {}", index);
   return variables[index];
+}
+
+const AnyTensor &ModelState::whole_variable(std::size_t index) const {
+  const AnyTensor &own = variable(index);
+  if (is_torn[index])
+    throw Error(ErrorKind::driver,
+                fmt::format("an earlier call failed while it wrote the variable '{}'; give that a "
+                            "value again with load, set or reset",
+                            declared->variables[index].name));
+  return own;
 }
 
 AnyTensor ModelState::allocate_like(const AnyTensor &tensor) const {

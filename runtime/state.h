@@ -23,6 +23,9 @@ public:
   /// The tensors that a call writes for Entry::state_outputs: each variable's own where the plan
   /// allows, and otherwise a new one.
   std::span<const AnyTensor> begin_call(const format::Entry &entry, const SizedPlan &sized);
+  /// Notes that a command may write an output of that call. A variable that it overwrites is torn
+  /// until the call ends.
+  void begin_write(std::size_t output);
   /// Once all of a call is enqueued, puts those tensors in the variables' places.
   void end_call(const format::Entry &entry);
 
@@ -30,6 +33,8 @@ public:
   void allocate(const SizedPlan &initializer);
 
   const AnyTensor &variable(std::size_t index) const;
+  /// Throws for one that is torn.
+  const AnyTensor &whole_variable(std::size_t index) const;
   AnyTensor allocate_like(const AnyTensor &tensor) const;
   AnyTensor copy_of(const AnyTensor &tensor) const;
   /// Rejects what cannot be a variable's value. `origin` names that value for the message.
@@ -38,12 +43,14 @@ public:
 
   const format::State *const declared;
   std::vector<AnyTensor> variables;
+  std::vector<bool> is_torn; ///< by variable: a failed call may have left it half written
   Stream stream;
 
 private:
   DeviceState &device_;
   std::vector<std::int64_t> sizes_;
   std::vector<Input> inputs_;
+  const format::Entry *entry_ = nullptr; ///< of the call that began last
   std::vector<AnyTensor> written_;
 };
 

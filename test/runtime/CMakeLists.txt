@@ -1,7 +1,7 @@
 find_package(GTest)
 find_package(OpenCL REQUIRED)
 if(GTest_FOUND)
-  add_executable(runtime-tests calls.cpp devices.cpp driver.cpp format.cpp samples.cpp)
+  add_executable(runtime-tests calls.cpp devices.cpp driver.cpp failures.cpp format.cpp samples.cpp)
   target_include_directories(runtime-tests PRIVATE "${PROJECT_SOURCE_DIR}")
   target_compile_definitions(runtime-tests PRIVATE CL_TARGET_OPENCL_VERSION=120)
   target_compile_options(runtime-tests PRIVATE -O0) # quicker to build

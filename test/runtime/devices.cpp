@@ -1,9 +1,13 @@
 // The choice of a device and a target, the program cache, and exit.
 #include "runtime/format/files.h"
+#include "runtime/program_cache.h"
 #include "test/runtime/samples.h"
 
+#include <csignal>
 #include <filesystem>
 #include <fstream>
+#include <sys/resource.h>
+#include <sys/wait.h>
 
 using namespace clinker;
 namespace fs = std::filesystem;
@@ -121,6 +125,51 @@ TEST_F(Cache, APlaceThatCannotBeWrittenIsHarmless) {
   fs::remove_all(folder);
   std::ofstream(folder) << "not a folder";
   EXPECT_EQ(origin(), "source");
+}
+
+/// Starts a process that exits with 0 if `work` returns true.
+static void start_process(const std::function<bool()> &work) {
+  if (fork() == 0)
+    _exit(work() ? 0 : 1);
+}
+
+static int wait_for_process() {
+  int status = -1;
+  wait(&status);
+  return status;
+}
+
+TEST_F(Cache, AFullDiskLeavesNoFile) {
+  start_process([] {
+    const rlimit room{1000, 1000};
+    std::signal(SIGXFSZ, SIG_IGN);
+    setrlimit(RLIMIT_FSIZE, &room);
+    const detail::ProgramCache cache;
+    cache.store({}, std::vector<std::byte>(2000));
+    return !cache.load({});
+  });
+  EXPECT_EQ(wait_for_process(), 0);
+  EXPECT_TRUE(fs::is_empty(folder));
+}
+
+TEST_F(Cache, RacingProcessesReadOnlyWholeEntries) {
+  constexpr int processes = 4, unit = 10'000;
+  for (int number = 1; number <= processes; ++number)
+    start_process([number] {
+      const detail::ProgramCache cache;
+      for (int round = 0; round < 100; ++round) {
+        cache.store({}, std::vector(std::size_t{unit} * number, static_cast<std::byte>(number)));
+        const std::optional<format::Bytes> read = cache.load({});
+        if (!read || read->view.empty() ||
+            std::ranges::count(read->view, read->view[0]) !=
+                static_cast<long>(read->view[0]) * unit)
+          return false;
+      }
+      return true;
+    });
+  for (int number = 1; number <= processes; ++number)
+    EXPECT_EQ(wait_for_process(), 0);
+  EXPECT_EQ(std::distance(fs::directory_iterator(folder), {}), 1);
 }
 
 TEST_F(Cache, DropsItsOldestFilesAndNoOthers) {

@@ -21,6 +21,8 @@ void operator delete(void *memory) noexcept { std::free(memory); }
 void operator delete(void *memory, std::size_t) noexcept { std::free(memory); }
 
 #define REAL(function) reinterpret_cast<decltype(&function)>(dlsym(RTLD_NEXT, #function))
+#define CALL(function, ...) call(#function, REAL(function), __VA_ARGS__)
+#define CREATE(function, ...) create(#function, REAL(function), __VA_ARGS__)
 
 namespace {
 
@@ -35,12 +37,37 @@ cl_int answer(const void *data, std::size_t bytes, void *value, std::size_t *siz
   return CL_SUCCESS;
 }
 
+bool must_fail(const char *name) {
+  if (--driver.calls_until_failure != 0)
+    return false;
+  driver.failed_function = name;
+  return true;
+}
+
+void count_event(cl_event *made) { driver.references += made != nullptr; }
+void count_event(const auto &) {}
+
+cl_int call(const char *name, auto function, auto... arguments) {
+  const cl_int status = must_fail(name) ? CL_OUT_OF_HOST_MEMORY : function(arguments...);
+  if (status == CL_SUCCESS)
+    (count_event(arguments), ...);
+  return status;
+}
+
+auto create(const char *name, auto function, cl_int *status, auto... arguments) {
+  if (status)
+    *status = CL_OUT_OF_HOST_MEMORY;
+  const auto made = must_fail(name) ? nullptr : function(arguments..., status);
+  driver.references += made != nullptr;
+  return made;
+}
+
 } // namespace
 
 // NOLINTBEGIN(readability-identifier-naming)
 
 cl_int clGetPlatformIDs(cl_uint room, cl_platform_id *platforms, cl_uint *count) {
-  const cl_int status = REAL(clGetPlatformIDs)(room, platforms, count);
+  const cl_int status = CALL(clGetPlatformIDs, room, platforms, count);
   platforms_asked = 0;
   if (driver.has_second_platform && count)
     *count = 2;
@@ -52,9 +79,9 @@ cl_int clGetPlatformIDs(cl_uint room, cl_platform_id *platforms, cl_uint *count)
 cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_type type, cl_uint room,
                       cl_device_id *devices, cl_uint *count) {
   if (!driver.has_second_platform)
-    return REAL(clGetDeviceIDs)(platform, type, room, devices, count);
+    return CALL(clGetDeviceIDs, platform, type, room, devices, count);
   cl_device_id both[2] = {};
-  const cl_int status = REAL(clGetDeviceIDs)(platform, type, 2, both, nullptr);
+  const cl_int status = CALL(clGetDeviceIDs, platform, type, 2, both, nullptr);
   second_device = both[1];
   if (count)
     *count = 1;
@@ -67,7 +94,7 @@ cl_int clGetPlatformInfo(cl_platform_id platform, cl_platform_info name, size_t 
                          size_t *size) {
   if (name == CL_PLATFORM_NAME && !driver.platform_name.empty())
     return answer(driver.platform_name.c_str(), driver.platform_name.size() + 1, value, size);
-  return REAL(clGetPlatformInfo)(platform, name, room, value, size);
+  return CALL(clGetPlatformInfo, platform, name, room, value, size);
 }
 
 cl_int clGetDeviceInfo(cl_device_id device, cl_device_info name, size_t room, void *value,
@@ -85,7 +112,7 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info name, size_t room, vo
     return answer("", 1, value, size);
   if (name == CL_DEVICE_MAX_WORK_GROUP_SIZE && driver.device_group_size)
     return answer(&driver.device_group_size, sizeof(size_t), value, size);
-  return REAL(clGetDeviceInfo)(device, name, room, value, size);
+  return CALL(clGetDeviceInfo, device, name, room, value, size);
 }
 
 cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device,
@@ -93,41 +120,41 @@ cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device,
                                 size_t *size) {
   if (name == CL_KERNEL_WORK_GROUP_SIZE && driver.kernel_group_size)
     return answer(&driver.kernel_group_size, sizeof(size_t), value, size);
-  return REAL(clGetKernelWorkGroupInfo)(kernel, device, name, room, value, size);
+  return CALL(clGetKernelWorkGroupInfo, kernel, device, name, room, value, size);
 }
 
 cl_int clSetKernelArg(cl_kernel kernel, cl_uint index, size_t bytes, const void *value) {
   ++driver.arguments_set;
-  return REAL(clSetKernelArg)(kernel, index, bytes, value);
+  return CALL(clSetKernelArg, kernel, index, bytes, value);
 }
 
 cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t bytes, void *host,
                       cl_int *status) {
   ++driver.buffers_created;
-  return REAL(clCreateBuffer)(context, flags, bytes, host, status);
+  return CREATE(clCreateBuffer, status, context, flags, bytes, host);
 }
 
 cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char **texts,
                                      const size_t *lengths, cl_int *status) {
   ++driver.source_builds;
   driver.last_source = texts[0];
-  return REAL(clCreateProgramWithSource)(context, count, texts, lengths, status);
+  return CREATE(clCreateProgramWithSource, status, context, count, texts, lengths);
 }
 
 cl_program clCreateProgramWithBinary(cl_context context, cl_uint count, const cl_device_id *devices,
                                      const size_t *lengths, const unsigned char **binaries,
                                      cl_int *statuses, cl_int *status) {
   ++driver.binary_builds;
-  return REAL(clCreateProgramWithBinary)(context, count, devices, lengths, binaries, statuses,
-                                         status);
+  return CREATE(clCreateProgramWithBinary, status, context, count, devices, lengths, binaries,
+                statuses);
 }
 
 cl_int clEnqueueCopyBuffer(cl_command_queue queue, cl_mem from, cl_mem to, size_t from_offset,
                            size_t to_offset, size_t bytes, cl_uint count, const cl_event *events,
                            cl_event *done) {
   ++driver.copies;
-  return REAL(clEnqueueCopyBuffer)(queue, from, to, from_offset, to_offset, bytes, count, events,
-                                   done);
+  return CALL(clEnqueueCopyBuffer, queue, from, to, from_offset, to_offset, bytes, count, events,
+              done);
 }
 
 cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint rank,
@@ -137,9 +164,143 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
     return driver.launch_status;
   const int before = allocations;
   const cl_int status =
-      REAL(clEnqueueNDRangeKernel)(queue, kernel, rank, offset, global, local, count, events, done);
+      CALL(clEnqueueNDRangeKernel, queue, kernel, rank, offset, global, local, count, events, done);
   allocations = before;
   return status;
 }
+
+cl_context clCreateContext(const cl_context_properties *properties, cl_uint count,
+                           const cl_device_id *devices,
+                           void (*notify)(const char *, const void *, size_t, void *), void *data,
+                           cl_int *status) {
+  return CREATE(clCreateContext, status, properties, count, devices, notify, data);
+}
+
+cl_command_queue clCreateCommandQueue(cl_context context, cl_device_id device,
+                                      cl_command_queue_properties properties, cl_int *status) {
+  return CREATE(clCreateCommandQueue, status, context, device, properties);
+}
+
+cl_mem clCreateSubBuffer(cl_mem buffer, cl_mem_flags flags, cl_buffer_create_type type,
+                         const void *region, cl_int *status) {
+  return CREATE(clCreateSubBuffer, status, buffer, flags, type, region);
+}
+
+cl_kernel clCreateKernel(cl_program program, const char *name, cl_int *status) {
+  return CREATE(clCreateKernel, status, program, name);
+}
+
+cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id *devices,
+                      const char *options, void (*notify)(cl_program, void *), void *data) {
+  return CALL(clBuildProgram, program, count, devices, options, notify, data);
+}
+
+cl_int clGetProgramInfo(cl_program program, cl_program_info name, size_t room, void *value,
+                        size_t *size) {
+  return CALL(clGetProgramInfo, program, name, room, value, size);
+}
+
+cl_int clGetCommandQueueInfo(cl_command_queue queue, cl_command_queue_info name, size_t room,
+                             void *value, size_t *size) {
+  return CALL(clGetCommandQueueInfo, queue, name, room, value, size);
+}
+
+cl_int clGetMemObjectInfo(cl_mem buffer, cl_mem_info name, size_t room, void *value, size_t *size) {
+  return CALL(clGetMemObjectInfo, buffer, name, room, value, size);
+}
+
+cl_int clGetEventProfilingInfo(cl_event event, cl_profiling_info name, size_t room, void *value,
+                               size_t *size) {
+  return CALL(clGetEventProfilingInfo, event, name, room, value, size);
+}
+
+cl_int clSetMemObjectDestructorCallback(cl_mem buffer, void (*notify)(cl_mem, void *), void *data) {
+  return CALL(clSetMemObjectDestructorCallback, buffer, notify, data);
+}
+
+cl_int clEnqueueReadBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, size_t offset,
+                           size_t bytes, void *host, cl_uint count, const cl_event *events,
+                           cl_event *done) {
+  return CALL(clEnqueueReadBuffer, queue, buffer, blocks, offset, bytes, host, count, events, done);
+}
+
+cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, size_t offset,
+                            size_t bytes, const void *host, cl_uint count, const cl_event *events,
+                            cl_event *done) {
+  return CALL(clEnqueueWriteBuffer, queue, buffer, blocks, offset, bytes, host, count, events,
+              done);
+}
+
+cl_int clEnqueueReadBufferRect(cl_command_queue queue, cl_mem buffer, cl_bool blocks,
+                               const size_t *origin, const size_t *host_origin,
+                               const size_t *extent, size_t row, size_t slice, size_t host_row,
+                               size_t host_slice, void *host, cl_uint count, const cl_event *events,
+                               cl_event *done) {
+  return CALL(clEnqueueReadBufferRect, queue, buffer, blocks, origin, host_origin, extent, row,
+              slice, host_row, host_slice, host, count, events, done);
+}
+
+cl_int clEnqueueWriteBufferRect(cl_command_queue queue, cl_mem buffer, cl_bool blocks,
+                                const size_t *origin, const size_t *host_origin,
+                                const size_t *extent, size_t row, size_t slice, size_t host_row,
+                                size_t host_slice, const void *host, cl_uint count,
+                                const cl_event *events, cl_event *done) {
+  return CALL(clEnqueueWriteBufferRect, queue, buffer, blocks, origin, host_origin, extent, row,
+              slice, host_row, host_slice, host, count, events, done);
+}
+
+cl_int clEnqueueCopyBufferRect(cl_command_queue queue, cl_mem from, cl_mem to,
+                               const size_t *from_origin, const size_t *to_origin,
+                               const size_t *extent, size_t from_row, size_t from_slice,
+                               size_t to_row, size_t to_slice, cl_uint count,
+                               const cl_event *events, cl_event *done) {
+  return CALL(clEnqueueCopyBufferRect, queue, from, to, from_origin, to_origin, extent, from_row,
+              from_slice, to_row, to_slice, count, events, done);
+}
+
+cl_int clEnqueueFillBuffer(cl_command_queue queue, cl_mem buffer, const void *pattern,
+                           size_t pattern_bytes, size_t offset, size_t bytes, cl_uint count,
+                           const cl_event *events, cl_event *done) {
+  return CALL(clEnqueueFillBuffer, queue, buffer, pattern, pattern_bytes, offset, bytes, count,
+              events, done);
+}
+
+cl_int clEnqueueMarkerWithWaitList(cl_command_queue queue, cl_uint count, const cl_event *events,
+                                   cl_event *done) {
+  return CALL(clEnqueueMarkerWithWaitList, queue, count, events, done);
+}
+
+cl_int clWaitForEvents(cl_uint count, const cl_event *events) {
+  return CALL(clWaitForEvents, count, events);
+}
+
+cl_int clFlush(cl_command_queue queue) { return CALL(clFlush, queue); }
+
+cl_int clFinish(cl_command_queue queue) { return CALL(clFinish, queue); }
+
+void *clEnqueueMapBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, cl_map_flags flags,
+                         size_t offset, size_t bytes, cl_uint count, const cl_event *events,
+                         cl_event *done, cl_int *status) {
+  // Its event stands in the count of references.
+  return CREATE(clEnqueueMapBuffer, status, queue, buffer, blocks, flags, offset, bytes, count,
+                events, done);
+}
+
+#define COUNT_REFERENCES(Kind, Handle)                                                             \
+  cl_int clRetain##Kind(Handle object) {                                                           \
+    ++driver.references;                                                                           \
+    return REAL(clRetain##Kind)(object);                                                           \
+  }                                                                                                \
+  cl_int clRelease##Kind(Handle object) {                                                          \
+    --driver.references;                                                                           \
+    return REAL(clRelease##Kind)(object);                                                          \
+  }
+
+COUNT_REFERENCES(Context, cl_context)
+COUNT_REFERENCES(CommandQueue, cl_command_queue)
+COUNT_REFERENCES(MemObject, cl_mem)
+COUNT_REFERENCES(Program, cl_program)
+COUNT_REFERENCES(Kernel, cl_kernel)
+COUNT_REFERENCES(Event, cl_event)
 
 // NOLINTEND(readability-identifier-naming)

@@ -1,4 +1,5 @@
-// Stands between the runtime and the real OpenCL driver, to count calls and to disguise devices.
+// Stands between the runtime and the real OpenCL driver, to count calls, to make them fail and to
+// disguise devices.
 #pragma once
 
 #include <CL/cl.h>
@@ -12,6 +13,8 @@ struct Driver {
   std::atomic<int> source_builds = 0;
   std::atomic<int> binary_builds = 0;
   std::atomic<int> copies = 0;
+  std::atomic<int> references =
+      0; ///< to OpenCL objects: those made or retained, less those released
   std::string last_source;
 
   /// Puts the driver's first two devices on a platform each, and calls the second a GPU.
@@ -22,6 +25,10 @@ struct Driver {
   std::size_t kernel_group_size = 0;
   std::string platform_name;
   cl_int launch_status = CL_SUCCESS;
+
+  /// The call that brings this to 0 runs out of memory, and leaves its name.
+  std::atomic<long> calls_until_failure = 0;
+  std::string failed_function;
 };
 
 /// A test that changes this calls reset_driver first.

@@ -87,6 +87,36 @@ Executable sample_model(const Device &device) {
   return Executable(device, data.view, data.owner);
 }
 
+static Module stateful_module() {
+  using enum ArgumentKind;
+  const Argument x{input, 0}, y{output, 0}, old_w{input, 2}, w{output, 1};
+  const Count three_rounds{one, {{{constant, 1}, one}}};
+  Entry step =
+      entry("step",
+            {.launches = {launch(0, old_w, w), launch(0, {carried, 0}, {next, 0}), launch(0, w, w)},
+             .scratch = {bytes},
+             .in_place = {{2, 1}},
+             .loops = {{{1, 2}, {0, 1}, 1, three_rounds}},
+             .carried = {{x, y, bytes, {}, {y, {scratch, 0}}}}});
+  const Parameter variable{"w", ParameterKind::tensor, DType::f32, {0}, "f32[4]"};
+  step.inputs.push_back(variable);
+  step.outputs.push_back(variable);
+  step.state_inputs = {{StateKind::variable, 0}};
+  step.state_outputs = {0};
+
+  static constexpr std::int64_t two = 2;
+  Module module = sample_module();
+  module.entries = {step};
+  module.constants.push_back({std::as_bytes(std::span(&two, 1)), nullptr});
+  module.state = {{}, {variable}, {.sizes = {{SizeOp::constant, 4}}, .plans = {{}, {}}}};
+  return module;
+}
+
+Executable stateful_model(const Device &device) {
+  static const Bytes data = own_bytes(serialized(stateful_module()));
+  return Executable(device, data.view, data.owner);
+}
+
 FloatTensor call(Executable &model, Sample entry, const AnyTensor &x, float p, FloatTensor y) {
   model.call(entry, std::array{Input::of(x), Input::scalar(p)}, std::array<AnyTensor *, 1>{&y});
   return y;

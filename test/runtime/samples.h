@@ -21,6 +21,10 @@ clinker::format::Module sample_module();
 std::string serialized(const clinker::format::Module &module);
 clinker::Executable sample_model(const clinker::Device &device);
 
+/// Has `var w: f32[4]`. Its one entry gives y = x * p ** 3 by a loop, and does `w *= p` in place
+/// both before and after that.
+clinker::Executable stateful_model(const clinker::Device &device);
+
 using Floats = std::vector<float>;
 using FloatTensor = clinker::Tensor<float>;
 
