@@ -12,7 +12,7 @@ build_packages=(
 )
 test_packages=(
   dataset-fashion-mnist graphviz libclblast-dev libopenmpi-dev libpcre2-dev libutf8proc-dev
-  llvm-19-tools oclgrind openmpi-bin python3-venv
+  llvm-19-tools locales oclgrind openmpi-bin python3-venv
 )
 
 cmake_options=(
