@@ -28,6 +28,18 @@ bool needsOwnLaunch(const PlannedKernel &K, const TargetInfo &Target) {
   return K.Nests.Sort && !Target.serial();
 }
 
+/// PoCL miscompiles barriers that only some groups meet, so generic code has none.
+bool mayLieBeside(llvm::ArrayRef<Step> Chain, const TargetInfo &Target) {
+  if (Target.Id != format::Target::generic)
+    return true;
+  HelperLibrary Helpers(Target);
+  std::vector<std::string> Faults;
+  const Stage &S = *Chain[0].Own;
+  Evaluator Trial({Helpers, Faults}, S.GroupSize, S.WideIndices);
+  S.Emit(Trial, Trial.group(S.Groups));
+  return Chain.size() == 1 && Trial.barrierCount() == 0;
+}
+
 class Sharer {
 public:
   explicit Sharer(const TargetInfo &Target) : Target(Target) {}
@@ -83,7 +95,14 @@ public:
       llvm::MapVector<size_t, std::vector<Step>> Chains;
       for (size_t Member : L.Members)
         Chains[Steps[Member].Chain].push_back(Steps[Member].What);
-      llvm::append_range(Result.emplace_back().Chains, llvm::make_second_range(Chains));
+      SharedLaunch Together;
+      for (std::vector<Step> &Chain : llvm::make_second_range(Chains))
+        if (Chains.size() > 1 && !mayLieBeside(Chain, Target))
+          Result.push_back({{std::move(Chain)}});
+        else
+          Together.Chains.push_back(std::move(Chain));
+      if (!Together.Chains.empty())
+        Result.push_back(std::move(Together));
     }
     return Result;
   }
@@ -183,12 +202,11 @@ void emitChain(Evaluator &E, llvm::ArrayRef<Step> Chain, Expr Group) {
         });
       });
     });
-    E.barrier(true);
+    if (&S != &Chain.back())
+      E.barrier(true);
   }
 }
 
-/// PoCL miscompiles barriers under a condition, unless every group takes one branch of a choice and
-/// each branch ends in a barrier.
 void emitChoice(Evaluator &E, llvm::ArrayRef<std::vector<Step>> Chains, Expr Group) {
   Expr Own = groupsOf(Chains[0]);
   auto First = [&] { emitChain(E, Chains[0], E.define("own_group", Group, Own)); };
