@@ -206,26 +206,13 @@ private:
   std::vector<Store> atRow(llvm::ArrayRef<Store> Unplaced, const Index &Row,
                            const Index &Exists) const {
     Substitution At(K.Rows.Axes, Row);
-    Rewriter Placed(At), Masked(At, Exists);
-    auto Overwritten = [&](const Term *T) {
-      return T->K == Term::Load && llvm::any_of(Unplaced, [&](const Store &S) {
-               return S.To == T->From || S.At == T->At;
-             });
-    };
-    for (const Term *T : outermost(valuesOf(Unplaced), Overwritten))
-      Placed.replace(T, Masked(T));
-    // What it reads in their place is 0, which is no fault of the user's.
-    forEachTerm(valuesOf(Unplaced), [&](const Term *T) {
-      if (T->K == Term::Check) {
-        Term Own = *Placed(T);
-        Own.Guards.append(Own.K == Term::Check ? Exists : Index());
-        Placed.replace(T, make(std::move(Own)));
-      }
-    });
-    std::vector<Store> Stores = Placed(Unplaced);
-    for (Store &S : Stores)
-      S.Guards.append(Exists);
-    return Stores;
+    Rewriter Plain(At), Masked(At, Exists);
+    for (const Term *T : loadsOf(valuesOf(Unplaced))) {
+      auto Overwrites = [&](const Store &S) { return S.To == T->From || S.At == T->At; };
+      if (T->Lookups.empty() && llvm::none_of(Unplaced, Overwrites))
+        Masked.replace(T, Plain(T));
+    }
+    return Masked(Unplaced);
   }
 
   bool sweeps(const Store &S) const {
