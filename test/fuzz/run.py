@@ -1,0 +1,96 @@
+"""Fuzzes each parser under ASan and UBSan, and runs the runtime's tests under TSan.
+
+The seeds are the tests' own files, and those that the suites have left in the build folder.
+"""
+
+import argparse
+import hashlib
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+KINDS = ["clk", "ir", "module", "npy", "npz", "safetensors", "onnx"]
+# LLVM's library has no type information for the two checks that are left out.
+FUZZING = "-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize=vptr,function -fno-sanitize-recover=all"
+LARGEST_SEED = 16 << 10
+RUNS_PER_PROCESS = 50_000  # the compiler keeps each source until it exits
+
+
+def build(folder, target, flags, link_flags=""):
+    options = ["-GNinja", "-DCMAKE_C_COMPILER=clang-19", "-DCMAKE_CXX_COMPILER=clang++-19"]
+    options += [f"-DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld {link_flags}", "-DCMAKE_BUILD_TYPE=Sanitized"]
+    subprocess.run(["cmake", "-S", ROOT, "-B", folder, *options, f"-DCMAKE_CXX_FLAGS=-O1 {flags}"], check=True)
+    subprocess.run(["cmake", "--build", folder, "--target", target], check=True)
+    return folder / "bin" / target
+
+
+def add_seeds(corpus, kind, folders):
+    """A .clk or .ir file gives a seed for each part between blank lines too, as one error stops a whole file."""
+    corpus.mkdir(parents=True, exist_ok=True)
+    for path in (path for folder in folders for path in folder.rglob(f"*{kind}")):
+        if not path.is_file() or path.stat().st_size > LARGEST_SEED:
+            continue
+        seeds = [path.read_bytes()]
+        if kind in ("clk", "ir"):
+            text = re.sub(rb"(?m)^\s*(#|//).*\n", b"", seeds[0])
+            seeds = [text, *text.split(b"\n\n")]
+        for seed in seeds:
+            (corpus / hashlib.sha1(seed).hexdigest()).write_bytes(seed)
+
+
+def fuzz(fuzzer, kind, corpus, seconds):
+    # LLVM's allocators would poison memory that its uninstrumented library then uses.
+    environment = os.environ | {"CLINKER_FUZZ": kind, "ASAN_OPTIONS": "allow_user_poisoning=0"}
+    options = [f"-runs={RUNS_PER_PROCESS}", "-timeout=120", f"-artifact_prefix={corpus}-"]
+    options += ["-verbosity=0", "-print_funcs=0", "-print_final_stats=1", "-entropic_scale_per_exec_time=1"]
+    options += ["-detect_leaks=0"]  # only at exit: the kept sources would set off a search after each input
+    end = time.monotonic() + seconds
+    with tempfile.TemporaryDirectory() as scratch:
+        while (left := int(end - time.monotonic())) > 0:
+            command = [fuzzer, corpus, f"-max_total_time={left}", *options]
+            if subprocess.run(command, cwd=scratch, env=environment).returncode != 0:
+                return False
+    return True
+
+
+def check_threads(folder):
+    # TSan and the tests each define operator new.
+    tests = build(folder, "runtime-tests", "-fsanitize=thread", "-Wl,--allow-multiple-definition")
+    # The driver is not instrumented, so TSan cannot see how its threads wait for each other.
+    environment = os.environ | {"TSAN_OPTIONS": "ignore_noninstrumented_modules=1"}
+    return subprocess.run([tests, "--gtest_filter=Calls.*"], cwd=folder, env=environment).returncode == 0
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("checks", nargs="*", help=f"of {', '.join(KINDS)} and threads; by default all")
+    parser.add_argument("--seconds", type=int, default=600, help="for each parser")
+    parser.add_argument("--build", type=Path, default=ROOT / "build", help="where the suites have run")
+    given = parser.parse_args()
+    checks, folder = given.checks or [*KINDS, "threads"], given.build.resolve()
+    if unknown := set(checks) - {*KINDS, "threads"}:
+        parser.error(f"there is no check {', '.join(unknown)}")
+
+    passed = {}
+    if kinds := [kind for kind in checks if kind in KINDS]:
+        fuzzer = build(ROOT / "build-fuzz", "fuzz-parsers", FUZZING)
+    for kind in kinds:
+        corpus = ROOT / "build-fuzz" / "corpus" / kind
+        add_seeds(corpus, kind, [ROOT / "test", ROOT / "examples", folder / "test"])
+        if not any(corpus.iterdir()):
+            sys.exit(f"error: {folder} has no {kind} files to start from; run tools/check.sh first")
+        passed[kind] = fuzz(fuzzer, kind, corpus, given.seconds)
+    if "threads" in checks:
+        passed["threads"] = check_threads(ROOT / "build-threads")
+    for name, has_passed in passed.items():
+        print(name, "passed" if has_passed else "FAILED")
+    return 0 if all(passed.values()) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
