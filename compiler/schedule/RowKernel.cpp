@@ -207,9 +207,16 @@ private:
                            const Index &Exists) const {
     Substitution At(K.Rows.Axes, Row);
     Rewriter Plain(At), Masked(At, Exists);
+    // No output takes the place of what a column reduction reads.
+    Terms Kept;
+    for (const ColumnReduction &C : K.Columns)
+      Kept.append(loadsOf(C.Reduction->Operands));
     for (const Term *T : loadsOf(valuesOf(Unplaced))) {
-      auto Overwrites = [&](const Store &S) { return S.To == T->From || S.At == T->At; };
-      if (T->Lookups.empty() && llvm::none_of(Unplaced, Overwrites))
+      auto Overwrites = [&](const Store &S) {
+        return S.To == T->From || (S.At == T->At && !llvm::is_contained(Kept, T));
+      };
+      if (T->Lookups.empty() &&
+          (T->From->Where != Space::Global || llvm::none_of(Unplaced, Overwrites)))
         Masked.replace(T, Plain(T));
     }
     return Masked(Unplaced);
