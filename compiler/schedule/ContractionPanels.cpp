@@ -23,11 +23,13 @@ struct Panels {
   Walk Columns;
   int64_t TileRows, TileVectors; ///< held in registers
   int64_t Rows, Vectors, Depth;  ///< of a block
+  Expr RowsUsed = 0;             ///< fewer than `Rows` where that evens out a run-time count
 
   /// The right operand needs no packing.
   bool inPlace() const { return C.Right.size() == 1 && C.Right[0].Padded; }
   Shape grid() const {
-    return {C.Batch.count(), ceilDiv(C.Rows.count(), Rows), ceilDiv(Columns.count(), Vectors)};
+    return {C.Batch.count(), Expr::alias("row_blocks", ceilDiv(C.Rows.count(), RowsUsed)),
+            ceilDiv(Columns.count(), Vectors)};
   }
 };
 
@@ -36,9 +38,9 @@ public:
   PanelEmitter(Evaluator &E, const Panels &P, Expr Unit) : E(E), P(P), C(P.C) {
     Index At = unflatten(Unit, P.grid());
     C.Batch.place(Outer, E.define("batch", At[0], P.grid()[0]));
-    Row = E.define("row_block", At[1], P.grid()[1]) * P.Rows;
+    Row = E.define("row_block", At[1], P.grid()[1]) * P.RowsUsed;
     Vector = E.define("column_block", At[2], P.grid()[2]) * P.Vectors;
-    Rows = E.define("rows", min(C.Rows.count() - Row, P.Rows), P.Rows + 1);
+    Rows = E.define("rows", min(C.Rows.count() - Row, P.RowsUsed), P.Rows + 1);
     Vectors = E.define("vectors", min(P.Columns.count() - Vector, P.Vectors), P.Vectors + 1);
   }
 
@@ -221,7 +223,7 @@ int64_t evenBlock(Expr Count, int64_t Most, int64_t Tile) {
 
 Stage stageOf(Panels P, int64_t TileVectors) {
   /// Enough to even out the load on a few cores; smaller blocks would pack more often.
-  constexpr double EnoughBlocks = 8;
+  constexpr int64_t EnoughBlocks = 8;
   const Contraction &C = P.C;
   bool Wide = size_of(C.Reduction->Type) > 4;
   // A step of anything but a product needs registers of its own.
@@ -230,13 +232,18 @@ Stage stageOf(Panels P, int64_t TileVectors) {
                                                                                       : 4);
   P.TileVectors = std::min(P.Columns.count().constant().value_or(TileVectors), TileVectors);
   P.Depth = llvm::alignTo(evenBlock(C.Depth.count(), BlockDepth / (Wide ? 2 : 1), 1), Lanes);
+  // Rows that lie in vectors are packed from the start of one.
+  int64_t Step = C.Left[0].Padded ? std::lcm(P.TileRows, Lanes) : P.TileRows;
   for (int64_t Shrink = 1; Shrink <= 4; Shrink *= 2) {
-    // Rows that lie in vectors are packed from the start of one.
-    P.Rows = evenBlock(C.Rows.count(), BlockRows / Shrink,
-                       C.Left[0].Padded ? std::lcm(P.TileRows, Lanes) : P.TileRows);
+    P.RowsUsed = P.Rows = evenBlock(C.Rows.count(), BlockRows / Shrink, Step);
     P.Vectors = evenBlock(P.Columns.count(), BlockVectors / (Shrink > 1 ? 2 : 1), P.TileVectors);
     if (estimated(product(P.grid())) >= EnoughBlocks)
       break;
+  }
+  if (Expr Count = C.Rows.count(); !Count.constant()) {
+    Expr Wanted = ceilDiv(EnoughBlocks, max(P.grid()[0] * P.grid()[2], 1));
+    Expr Blocks = max(ceilDiv(Count, P.Rows), min(ceilDiv(Count, BlockRows / 4), Wanted));
+    P.RowsUsed = Expr::alias("tiles", ceilDiv(Count, Expr::alias("blocks", Blocks) * Step)) * Step;
   }
   return {fmt::format("contraction, {} x {} in registers over panels{}", P.TileRows,
                       P.TileVectors * Lanes, P.inPlace() ? " packed ahead" : ""),

@@ -20,7 +20,7 @@ double elementsRead(const Term *Value) {
 /// The pixel is the rest of the offset, whatever it is made of. Null if it is not linear.
 const Term *withChannelsLast(const Planner &P, const Term *Load, Expr Channel, Expr Padded) {
   std::optional<Expr> Plane = strideOf(Load, Channel);
-  if (!Plane || *Plane == 0)
+  if (!Plane || *Plane == 0 || !Load->Lookups.empty())
     return nullptr;
   Index Outer;
   Expr Pixel = Load->At - *Plane * Channel, Start = 0;

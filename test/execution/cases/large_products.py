@@ -35,6 +35,13 @@ for dtype, channels in (("f32", 33), ("f16", 43)):
         runtime=[(14, 31)],
         near=64,
     )
+case(
+    "large_conv_of_gathered_images",
+    "x: f16[9, 32, 20, 20], ids: i32[6], w: f16[40, 32, 3, 3]",
+    "conv2d(x[ids], w)",
+    ids=integers(0, 9),
+    near=64,
+)
 for dtype in ("f32", "f16"):
     case(
         f"constant_weights_{dtype}",
