@@ -32,12 +32,14 @@ bool needsOwnLaunch(const PlannedKernel &K, const TargetInfo &Target) {
 bool mayLieBeside(llvm::ArrayRef<Step> Chain, const TargetInfo &Target) {
   if (Target.Id != format::Target::generic)
     return true;
+  if (Chain.size() > 1)
+    return false;
   HelperLibrary Helpers(Target);
   std::vector<std::string> Faults;
   const Stage &S = *Chain[0].Own;
   Evaluator Trial({Helpers, Faults}, S.GroupSize, S.WideIndices);
   S.Emit(Trial, Trial.group(S.Groups));
-  return Chain.size() == 1 && Trial.barrierCount() == 0;
+  return Trial.barrierCount() == 0;
 }
 
 class Sharer {

@@ -202,11 +202,8 @@ static bool findSides(const Nest &N, const Terms &Loads, Contraction &C) {
 /// The value, and 0 where a condition fails. Padding is that already.
 static const Term *zeroUnless(const Term *Condition, const Term *Value) {
   const Term *Padding = narrowed(Value);
-  auto IsZeroed = [](const Term *T) {
-    return T->K == Term::Guarded && T->Operands[1] == literal(T->Type, 0);
-  };
   auto Shared = [&](Expr Guard) { return llvm::is_contained(Padding->Guards, Guard); };
-  if (IsZeroed(Padding) && IsZeroed(Condition) && Condition->Operands[0] == holds({}) &&
+  if (isAmongZeros(Padding) && isAmongZeros(Condition) && Condition->Operands[0] == holds({}) &&
       llvm::all_of(Condition->Guards, Shared))
     return Value;
   return apply(Fn::Select, {Condition, Value, literal(Value->Type, 0)});

@@ -118,6 +118,11 @@ void repack(const Planner &P, const Contraction &C, Operand &Of);
 /// that make it whole vectors in memory. The lanes of a load then share their place in the window.
 void putChannelsLast(const Planner &P, Contraction &C, int64_t Lanes);
 
+/// Whether a term is a value where its guards hold, and 0 elsewhere.
+inline bool isAmongZeros(const Term *T) {
+  return T->K == Term::Guarded && T->Operands[1] == literal(T->Type, 0);
+}
+
 /// The 16-bit value that a term only widens, or the term itself.
 const Term *narrowed(const Term *T);
 

@@ -215,8 +215,7 @@ std::optional<Index> copyConditions(const Operand &Of) {
   if (Of.Padded)
     return Index{};
   // Padding is copied as zeros, if whole vectors share their guards.
-  if (Load->K == Term::Guarded && Load->Operands[1] == literal(Load->Type, 0) &&
-      !holds(Load->Guards)->uses(Of.run().Axes.back()))
+  if (isAmongZeros(Load) && !holds(Load->Guards)->uses(Of.run().Axes.back()))
     Load = Load->Operands[0];
   if (Load->K != Term::Load)
     return std::nullopt;

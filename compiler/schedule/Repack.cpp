@@ -54,8 +54,7 @@ const Term *withChannelsLast(const Planner &P, const Term *Load, Expr Channel, E
 const Term *windowWithChannelsLast(const Planner &P, const Term *Value, Expr Channel, Expr Padded) {
   if (Value->K == Term::Load && Value->Guards.empty())
     return withChannelsLast(P, Value, Channel, Padded);
-  if (Value->K != Term::Guarded || holds(Value->Guards)->uses(Channel) ||
-      Value->Operands[1] != literal(Value->Type, 0))
+  if (!isAmongZeros(Value) || holds(Value->Guards)->uses(Channel))
     return nullptr;
   const Term *Inner = windowWithChannelsLast(P, Value->Operands[0], Channel, Padded);
   return Inner ? guarded(Value->Guards, Inner, Value->Operands[1]) : nullptr;
