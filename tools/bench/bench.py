@@ -9,7 +9,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import prepare
-from cases import BEST_TARGET, DEFAULT_GROUPS, Case, Variant, cases_of, select_workloads
+from cases import BEST_TARGET, DEFAULT_GROUPS, GROUPS, Case, Variant, cases_of, select_workloads
 from peers import PEERS, SEARCHING_PEERS
 from report import Report
 
@@ -100,7 +100,7 @@ def shared_options() -> tuple[argparse.ArgumentParser, ...]:
         "--workloads",
         nargs="+",
         metavar="NAME",
-        help="workloads, or fusion, contraction, small, training, sweep, order, decoding, networks_f32, networks_f16",
+        help=f"workloads, or the groups {', '.join(GROUPS)}",
     )
     add("--sizes", nargs="+", choices=["fixed", "runtime"], help="fix the sizes by -D, or leave them to run time")
     add("--offsets", nargs="+", type=int, metavar="N", help="add this to every size, such as 0 1 -1")

@@ -3,9 +3,11 @@
 import math
 from dataclasses import dataclass
 
-from workloads import WORKLOADS, Spec, Workload
+from registry import Spec, Workload
+from workloads import WORKLOADS
 
 BEST_TARGET = {"gpu": "nvidia", "cpu": "cpu"}
+GROUPS = list(dict.fromkeys(workload.group for workload in WORKLOADS.values()))
 DEFAULT_GROUPS = ["fusion", "contraction", "small", "training"]
 
 # Powers of two and primes in turn, close together where one schedule gives way to the next.
@@ -49,7 +51,7 @@ class Variant:
 
 def select_workloads(words: list[str]) -> list[str]:
     """The workloads that a list of workload and group names stands for."""
-    known = {*WORKLOADS, *(workload.group for workload in WORKLOADS.values())}
+    known = {*WORKLOADS, *GROUPS}
     if unknown := set(words) - known:
         raise SystemExit(f"error: no workload or group {', '.join(unknown)}; there are: {' '.join(sorted(known))}")
     return [name for name, workload in WORKLOADS.items() if name in words or workload.group in words]

@@ -12,9 +12,11 @@ ONE_LAUNCH = ("sin_cos_model", "logistic_step", "mlp_infer")
 SETS = {
     "pointwise": list(POINTWISE),
     "one_launch": list(ONE_LAUNCH),
+    "first_21": select_workloads(["fusion", "contraction"]),
+    "first_25": select_workloads(["fusion", "contraction", "small"]),
     **{
         group: select_workloads([group])
-        for group in ("fusion", "contraction", "small", "sweep", "networks_f32", "networks_f16")
+        for group in ("fusion", "contraction", "small", "sweep", "networks_f32", "networks_f16", "wide", "wide_small")
     },
 }
 
@@ -89,6 +91,14 @@ GOALS = [
     Goal("gpu", "networks_f32 networks_f16", "opencl", 3),
     Goal("gpu", "networks_f32 networks_f16", "native", 0.8),
     Goal("cpu", "networks_f32", "native", 0.8),
+    Goal("gpu", "wide", "opencl", 2.5, mean=True),
+    Goal("gpu", "wide", "native", 1.1, mean=True),
+    Goal("gpu", "wide", "opencl", 1),
+    Goal("gpu", "wide", "native", 0.6),
+    Goal("cpu", "wide", "opencl", 5, mean=True),
+    Goal("cpu", "wide", "native", 1, mean=True),
+    Goal("gpu", "first_25", "native", 1.2, mean=True),
+    Goal("gpu", "first_21", "opencl", 2.8, mean=True),
     *(
         Goal(machine, "contraction small", "own", 0.7, sizing=sizing, offset=offset)
         for machine in ("gpu", "cpu")

@@ -7,7 +7,7 @@ draws normal numbers. XLA compiles the whole loop. PyTorch compiles the step, an
 import math
 from collections.abc import Callable
 
-from workloads import Array, Ops
+from registry import Array, Ops
 
 
 def monte_carlo_tolerance(paths: int) -> float:

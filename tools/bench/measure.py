@@ -1,8 +1,8 @@
 """Checks and times what prepare.py left in a folder, and the peers beside it.
 
 Cases go through in batches. First all that is slow but not timed runs in parallel: making inputs
-and references, checking Clinker's results, which also builds its programs, and compiling for
-torch.compile. Then each contestant has the device to itself.
+and references, checking Clinker's results, which also builds its programs, and the peers'
+compiling and searching. Then each contestant has the device to itself.
 """
 
 import json
@@ -14,7 +14,7 @@ import tempfile
 import zipfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -28,9 +28,10 @@ from training import CHECKED_STEP
 from worker import Worker
 from workloads import STATEFUL
 
-BATCH = 25  # cases whose inputs and references exist at once: up to 12 GB of each
+BATCH = 50  # cases whose inputs and references exist at once: up to 12 GB of each
 SCRATCH_BYTES = 32 << 30  # a batch's inputs, and the outputs being checked
 SEARCH_TIMEOUT_FACTOR = 5
+CACHING_PEERS = {"inductor": 2, "autotune": 2, "tinygrad": 2, "beam": 1}  # and the cores that a process takes
 CORES = len(os.sched_getaffinity(0))
 
 Modules = dict[Variant, Path]
@@ -70,6 +71,7 @@ class Bench:
     def __init__(self, settings: Settings, scratch: Path) -> None:
         self.settings, self.scratch = settings, scratch
         self.environment = child_environment(settings, scratch)
+        self.unfinished: dict[tuple[str, Case], dict] = {}
 
     @contextmanager
     def worker(self, peer: str) -> Iterator[Worker]:
@@ -118,28 +120,33 @@ class Bench:
         except (RuntimeError, ValueError) as error:
             return {"failure": str(error)}
 
+    def timeout_of(self, peer: str) -> float:
+        return self.settings.timeout * (SEARCH_TIMEOUT_FACTOR if peer in SEARCHING_PEERS else 1)
+
     def time_peer(self, peer: str, worker: Worker, reference: Reference) -> dict:
-        timeout = self.settings.timeout * (SEARCH_TIMEOUT_FACTOR if peer in SEARCHING_PEERS else 1)
-        answer = worker.ask({**peer_request(reference), "outputs": str(reference.folder / peer)}, timeout)
+        request = {**peer_request(reference), "outputs": str(reference.folder / peer)}
+        answer = self.unfinished.get((peer, reference.case)) or worker.ask(request, self.timeout_of(peer))
         if outputs := answer.pop("outputs", None):
             answer |= reference.judge([np.load(path, mmap_mode="c") for path in outputs])
             for path in outputs:
                 Path(path).unlink()
         return answer
 
-    def precompile_inductor(self, references: list[Reference]) -> None:
-        def compile_share(share: list[Reference]) -> None:
-            with self.worker("inductor") as worker:
-                for reference in share:
-                    worker.ask(peer_request(reference), self.settings.timeout)
+    def precompile(self, peer: str, references: list[Reference]) -> None:
+        """Fills the peer's cache on disk, from as many processes as there are cores for."""
+        waiting = [reference for reference in references if can_run(peer, reference.case.name)]
 
-        count = min(len(references), CORES // 2)
-        if "inductor" not in self.settings.peers or count < 2:
-            return
-        with ThreadPoolExecutor(count) as pool:
-            list(pool.map(compile_share, [references[first::count] for first in range(count)]))
-        for choice in cache_folder("inductor").rglob("*.best_config"):
-            choice.unlink()  # timed on a shared device: the peer chooses again when it is alone
+        def compile_some(_: int) -> None:
+            with self.worker(peer) as worker, suppress(IndexError):
+                while reference := waiting.pop():
+                    answer = worker.ask(peer_request(reference), self.timeout_of(peer))
+                    if answer.get("failure", "").startswith("no answer"):
+                        self.unfinished[peer, reference.case] = answer
+
+        count = min(len(waiting), CORES // CACHING_PEERS[peer])
+        if count >= 2:
+            with ThreadPoolExecutor(count) as pool:
+                list(pool.map(compile_some, range(count)))
 
     def prepare_batch(self, batch: dict[Case, Modules]) -> list[tuple[Reference, dict[Variant, dict]]]:
         def prepare(case: Case) -> tuple[Reference, dict[Variant, dict]]:
@@ -150,7 +157,10 @@ class Bench:
         with ThreadPoolExecutor(CORES) as pool:
             prepared = list(pool.map(prepare, batch))
         release_device_memory()
-        self.precompile_inductor([reference for reference, _ in prepared])
+        for peer in CACHING_PEERS.keys() & self.settings.peers:
+            self.precompile(peer, [reference for reference, _ in prepared])
+        for choice in cache_folder("inductor").rglob("*.best_config"):
+            choice.unlink()  # timed on a shared device: the peer chooses again when it is alone
         return prepared
 
     def measure_batch(self, batch: dict[Case, Modules], workers: dict[str, Worker], report: Report) -> None:

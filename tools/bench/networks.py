@@ -60,7 +60,7 @@ def attend(ops: Ops, qkv: list[Array], width: int, **masking: Any) -> Array:
 
 
 def resnet18(ops: Ops, image: Array) -> Array:
-    x, channels = ops.pool3x3(conv(ops, "stem", image, (64, 3, 7), 2).relu()), 64
+    x, channels = ops.max_pool(conv(ops, "stem", image, (64, 3, 7), 2).relu(), 3, 2, 1), 64
     for block, filters in enumerate((64, 64, 128, 128, 256, 256, 512, 512)):
         stride = filters // channels
         y = conv(ops, f"{block}.first", x, (filters, channels, 3), stride).relu()
@@ -100,9 +100,8 @@ def add_torch_ops(ops: Ops, dtype: Any, device: Any) -> None:
         tensor = torch.from_numpy(array).to(device, dtype)
         return tensor.contiguous(memory_format=torch.channels_last) if tensor.is_cuda and tensor.ndim == 4 else tensor
 
-    ops.weight, ops.conv, ops.linear, ops.exact_gelu = weight_source(convert), nn.conv2d, nn.linear, nn.gelu
+    ops.weight, ops.linear, ops.exact_gelu = weight_source(convert), nn.linear, nn.gelu
     ops.upload = convert
-    ops.pool3x3 = lambda x: nn.max_pool2d(x, 3, 2, 1)
     ops.like = lambda x, other: x.to(other.dtype)
 
 
@@ -110,10 +109,8 @@ def add_tinygrad_ops(ops: Ops, dtype: str) -> None:
     from tinygrad import Tensor
 
     ops.weight = weight_source(lambda array: Tensor(array.astype(dtype)).realize())
-    ops.conv = lambda x, w, b, stride, padding: x.conv2d(w, b, stride=stride, padding=padding)
     ops.linear = lambda x, w, b: x.linear(w.T, b)
     ops.exact_gelu = lambda x: 0.5 * x * (1 + (x / math.sqrt(2)).erf())
-    ops.pool3x3 = lambda x: x.max_pool2d(3, 2, padding=1)
     ops.like = lambda x, other: x.cast(other.dtype)
 
 

@@ -29,12 +29,14 @@ import numpy as np
 import opencl
 from loops import add_torch_loops, add_xla_loops
 from networks import add_tinygrad_ops, add_torch_ops, export
+from operators import tinygrad_ops, torch_ops, xla_ops
+from registry import Array
 from training import checked_loss, tinygrad_step, torch_step
-from workloads import STATEFUL, WORKLOADS, Array, Ops
+from workloads import STATEFUL, WORKLOADS
 
-UNARY = ("abs", "sin", "cos", "exp", "log", "sqrt", "tanh")
 LOOPS = [name for name, workload in WORKLOADS.items() if workload.group == "loops"]
 CLBLAST_WORKLOADS = ("gemv", "sgemm")
+SLOW_CALL_US = 200_000  # of a call this long, the better of two is taken
 
 
 @dataclass(frozen=True)
@@ -47,25 +49,6 @@ class Prepared:
 
 def as_tuple(value: object) -> tuple:
     return value if isinstance(value, tuple) else (value,)
-
-
-def torch_ops() -> Ops:
-    import torch
-    import torch.nn.functional as nn
-
-    return Ops(
-        **{name: getattr(torch, name) for name in (*UNARY, "erf", "sigmoid", "relu", "permute", "argmin")},
-        gelu=lambda x: nn.gelu(x, approximate="tanh"),
-        sum=lambda x, axes, keep=True: x.sum(axes, keepdim=keep),
-        to_f32=lambda x: x.float(),
-        softmax=lambda x: x.softmax(-1),
-        log_softmax=lambda x: x.log_softmax(-1),
-        layernorm=lambda x, g, b: nn.layer_norm(x, g.shape, g, b),
-        attention=nn.scaled_dot_product_attention,
-        conv3x3=lambda x, w: nn.conv2d(x, w, padding=1),
-        sort=lambda x: tuple(x.sort(stable=True)),
-        topk=lambda x, k: tuple(x.topk(k)),
-    )
 
 
 def prepare_torch_training(step: Callable[[], Array], gpu: bool) -> Prepared:
@@ -129,30 +112,14 @@ def prepare_xla(body: Callable, arrays: list, gpu: bool) -> Prepared:
 
     def swap_layout(x: np.ndarray) -> np.ndarray:
         """XLA's own layout for attention is (batch, sequence, head, feature)."""
-        return np.ascontiguousarray(x.swapaxes(1, 2)) if body.__name__ == "attention_f16" else x
+        return np.ascontiguousarray(x.swapaxes(1, 2)) if body.__name__.endswith("attention_f16") else x
 
-    def attention(*qkv: Array) -> Array:
-        if gpu:
-            return jax.nn.dot_product_attention(*qkv, implementation="cudnn")
-        return jax.nn.dot_product_attention(*(x.astype(jnp.float32) for x in qkv)).astype(jnp.float16)
-
+    jax.config.update("jax_enable_x64", arrays[0].dtype == np.float64)
     if arrays[0].dtype != np.float16:
         jax.config.update("jax_default_matmul_precision", "highest")
     else:
         jax.config.update("jax_default_matmul_precision", None)
-    ops = Ops(
-        **{name: getattr(jnp, name) for name in (*UNARY, "argmin")},
-        **{name: getattr(jax.nn, name) for name in ("sigmoid", "relu", "gelu", "softmax", "log_softmax")},
-        erf=jax.scipy.special.erf,
-        permute=jnp.transpose,
-        sum=lambda x, axes, keep=True: x.sum(axes, keepdims=keep),
-        to_f32=lambda x: x.astype(jnp.float32),
-        layernorm=lambda x, g, b: jax.nn.standardize(x) * g + b,
-        attention=attention,
-        conv3x3=lambda x, w: jax.lax.conv(x, w, (1, 1), "SAME"),
-        sort=lambda x: tuple(jax.lax.sort_key_val(x, jax.lax.broadcasted_iota(jnp.int32, x.shape, 1))),
-        topk=lambda x, k: tuple(jax.lax.top_k(x, k)),
-    )
+    ops = xla_ops(gpu)
     add_xla_loops(ops)
     args = [jnp.asarray(swap_layout(a)) for a in arrays]
     run = jax.jit(lambda *xs: as_tuple(body(ops, *xs)))
@@ -170,15 +137,7 @@ def prepare_tinygrad(body: Callable, arrays: list, gpu: bool, half: bool = False
     if gpu == device.device_name.startswith(("cpu", "pthread")):
         raise RuntimeError(f"tinygrad opened {device.device_name}: name the wanted driver with --icd")
     device.allocator.free_cache()
-    names = (*UNARY, "erf", "sigmoid", "relu", "gelu", "softmax", "log_softmax", "permute", "argmin")
-    ops = Ops(
-        **{name: getattr(Tensor, name) for name in names},
-        sum=lambda x, axes, keep=True: x.sum(axes, keepdim=keep),
-        to_f32=Tensor.float,
-        layernorm=lambda x, g, b: x.layernorm() * g + b,
-        attention=Tensor.scaled_dot_product_attention,
-        conv3x3=lambda x, w: x.conv2d(w, padding=1),
-    )
+    ops = tinygrad_ops()
     add_tinygrad_ops(ops, "float16" if half else "float32")
     args = [Tensor(a).realize() for a in arrays]
     if body.__name__ == STATEFUL:
@@ -280,8 +239,10 @@ def median_us(launch: Callable, wait: Callable, calls: int, batches: int) -> flo
 
 
 def time_calls(launch: Callable, wait: Callable) -> dict[str, float]:
-    for _ in range(3):
-        wait(launch())
+    wait(launch())
+    if (once := median_us(launch, wait, 1, 1)) > SLOW_CALL_US:
+        return dict.fromkeys(("stream_us", "call_us"), min(once, median_us(launch, wait, 1, 1)))
+    wait(launch())
     calls = max(1, min(500, int(30_000 / median_us(launch, wait, 1, 1))))
     return {"stream_us": median_us(launch, wait, calls, 7), "call_us": median_us(launch, wait, 1, max(3, calls))}
 
@@ -310,9 +271,9 @@ def measure(peer: Peer, gpu: bool, request: dict) -> dict:
         prepared = peer.prepare(workload.body, halves, gpu, half=True)
     else:
         prepared = peer.prepare(workload.body, arrays, gpu)
+    prepared.wait(prepared.launch())
     if "outputs" not in request:
         return {}
-    prepared.wait(prepared.launch())
     ready_s = round(time.perf_counter() - start, 2)
     times = time_calls(prepared.launch, prepared.wait)
     outputs = []

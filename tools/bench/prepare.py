@@ -22,8 +22,8 @@ import networks
 import numpy as np
 from cases import Case
 from goals import COMPILE_SECONDS, POINTWISE
-from peers import torch_ops
-from workloads import Spec
+from operators import torch_ops
+from registry import Spec
 
 MODELS = Path(__file__).resolve().parent / "models"
 TINYGRAD = "tinygrad==0.13.0"

@@ -76,7 +76,7 @@ class Report:
         floor_us = bytes_moved / self.data["copy_gb_s"] / 1e3
         peers = self.recorded_peers(case) | measured
         bounds = {}
-        if case.workload.group in ("fusion", "sweep") or case.name in ("gemv", "heat_steps"):
+        if case.workload.group in ("fusion", "sweep", "wide") or case.name in ("gemv", "heat_steps"):
             bounds["floor"] = {"stream_us": floor_us}
         for kind in ("opencl", "native"):
             if timed := [peer for name, peer in peers.items() if PEERS[name].kind == kind and "stream_us" in peer]:

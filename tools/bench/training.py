@@ -8,7 +8,8 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from workloads import WEIGHT_SHAPES, Array, Ops, classifier_adam_step
+from registry import Array, Ops
+from workloads import WEIGHT_SHAPES, classifier_adam_step
 
 CHECKED_STEP = 3
 

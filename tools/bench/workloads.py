@@ -1,67 +1,16 @@
-"""The benchmark workloads, each written once against a small operator set.
+"""The workloads that the schedules were developed on. Importing this registers the wide benchmark's too."""
 
-`ops` is one of the adapters in peers.py. A workload's sizes are a pair, (gpu, cpu). Clinker's
-version is models/NAME.clk: its inputs are named as the function's parameters are, and its sizes
-as the parameters of `inputs` are, in capitals.
-"""
-
-import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from types import SimpleNamespace
-from typing import Any
+from dataclasses import replace
 
 import networks
+import wide_images
+import wide_layers
+import wide_numerics
 from decoding import gpt2_token
+from registry import WORKLOADS, Array, Ops, Results, Spec, Workload, f16, f32, indices, positive, workload
 
-Spec = tuple[str, tuple[int, ...]]  # dtype, shape
-Ops = SimpleNamespace
-Array = Any  # a tensor of whichever peer runs the workload
-Results = Array | tuple[Array, ...]
-
-
-@dataclass(frozen=True)
-class Workload:
-    group: str
-    inputs: Callable[..., list[Spec]]
-    gpu: tuple[int, ...]
-    cpu: tuple[int, ...]
-    body: Callable
-    precision: str | None = None  # of a network, which Clinker imports from ONNX unless it has a model
-    model: str | None = None  # the name of its .clk file, by default its own
-
-    @property
-    def input_names(self) -> list[str]:
-        return list(inspect.signature(self.body).parameters)[1:]
-
-    @property
-    def size_names(self) -> list[str]:
-        return [name.upper() for name in inspect.signature(self.inputs).parameters]
-
-
-WORKLOADS: dict[str, Workload] = {}
-
-
-def workload(group: str, inputs: Callable[..., list[Spec]], gpu: tuple, cpu: tuple) -> Callable:
-    def register(body: Callable) -> Callable:
-        WORKLOADS[body.__name__] = Workload(group, inputs, gpu, cpu, body)
-        return body
-
-    return register
-
-
-def f32(*shape: int) -> Spec:
-    return "float32", shape
-
-
-def f16(*shape: int) -> Spec:
-    return "float16", shape
-
-
-def positive(*shape: int) -> Spec:
-    """float32, uniform in [0.5, 1.5); every other float input is standard normal."""
-    return "positive", shape
-
+__all__ = ["WORKLOADS", "wide_images", "wide_layers", "wide_numerics"]
 
 # Fused chains: memory-bound, or bound by their transcendentals.
 
@@ -230,7 +179,7 @@ STATEFUL = "classifier_adam_step"
 WORKLOADS["mlp_train_step_grad"] = replace(WORKLOADS["mlp_train_step"], group="training")
 
 
-@workload("training", lambda n: [f32(n, 1, 28, 28), ("classes", (n,))], (128,), (128,))
+@workload("training", lambda n: [f32(n, 1, 28, 28), indices(10, n)], (128,), (128,))
 def classifier_adam_step(ops: Ops, x: Array, label: Array) -> Results:
     """The loss of examples/fashion_mnist. training.py has its operators, and the rest of the step."""
     weights, biases = ops.parameters[:4], ops.parameters[4:]
