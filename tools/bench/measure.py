@@ -28,7 +28,7 @@ from training import CHECKED_STEP
 from worker import Worker
 from workloads import STATEFUL
 
-BATCH = 50  # cases whose inputs and references exist at once: up to 12 GB of each
+BATCH = 60  # cases whose inputs and references exist at once: up to 12 GB of each
 SCRATCH_BYTES = 32 << 30  # a batch's inputs, and the outputs being checked
 SEARCH_TIMEOUT_FACTOR = 5
 CACHING_PEERS = {"inductor": 2, "autotune": 2, "tinygrad": 2, "beam": 1}  # and the cores that a process takes

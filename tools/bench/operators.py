@@ -76,9 +76,10 @@ def xla_ops(gpu: bool) -> Ops:
         return lax.conv_general_dilated(x, w.swapaxes(0, 1)[:, :, ::-1, ::-1], (1, 1), [(2, 2)] * 2, (2, 2))
 
     return Ops(
-        **{name: getattr(jnp, name) for name in (*UNARY, "where", "stack", "concat", "roll", "cumsum", "pad")},
+        **{name: getattr(jnp, name) for name in (*UNARY, "where", "stack", "roll", "cumsum", "pad")},
         **{name: getattr(jax.nn, name) for name in ("sigmoid", "relu", "gelu", "silu", "softmax", "log_softmax")},
         erf=jax.scipy.special.erf,
+        concat=jnp.concatenate,
         rsqrt=lax.rsqrt,
         permute=jnp.transpose,
         sum=lambda x, axes, keep=True: x.sum(axes, keepdims=keep),
