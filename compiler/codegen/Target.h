@@ -5,6 +5,8 @@
 
 namespace clinker {
 
+struct Choices;
+
 struct TargetInfo {
   format::Target Id;
   /// Work-items in an ordinary group. At 1, a work-item loops and never meets a barrier.
@@ -20,7 +22,13 @@ struct TargetInfo {
   unsigned Processors;
   /// The cost model, in microseconds.
   double LaunchTime, BytesPerMicrosecond, OperationsPerMicrosecond;
+  /// Set in the copy with which one kernel is planned for `clinker tune`, or from its file.
+  Choices *Tuning = nullptr;
 
+  /// For planners, not emitters: the default, or the one of `Values`, up to `Most`, that tuning
+  /// wants. Each must give a right kernel, whatever else is chosen. Tuning files hold the name.
+  int64_t choose(const char *Name, int64_t Default, std::initializer_list<int64_t> Values,
+                 int64_t Most = INT64_MAX) const;
   bool serial() const { return GroupSize == 1; }
   std::string_view name() const { return format::target_names[static_cast<size_t>(Id)]; }
 };

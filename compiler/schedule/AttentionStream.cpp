@@ -168,6 +168,12 @@ void planAttention(Planner P, const Attention &A) {
   int64_t Width = (A.Depth.count() + A.Features.count()).constantTerm();
   StreamPlan Plan = P.Target.serial() ? StreamPlan{1, CpuLanes, 8, 64}
                                       : StreamPlan{64, 1, 1, Width > 128 ? 8 : 16};
+  Plan.Keys = P.Target.choose("keys", Plan.Keys, {Plan.Keys / 2, Plan.Keys * 2},
+                              P.Target.LocalBytes / (8 * Width));
+  if (P.Target.serial())
+    Plan.Vectors = P.Target.choose("vectors", Plan.Vectors, {2, 4, 16});
+  else
+    Plan.GroupSize = P.Target.choose("group", Plan.GroupSize, {32, 128, 256});
   P.add({"attention, streamed over keys",
          A.Batch.count() * ceilDiv(A.Queries.count(), Plan.queries()), Plan.GroupSize,
          [=](Evaluator &E, Expr Group) { StreamEmitter(E, A, Plan, Group).emit(); }});

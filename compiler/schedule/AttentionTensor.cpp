@@ -170,6 +170,8 @@ void planAttentionOnTensorCores(Planner &P, const Attention &Given) {
   forTensorCores(P, [&](Planner &Each, bool Warpgroups) {
     // Older cards promise 48 KiB of local memory, and Hopper's tiles leave room for three groups.
     int64_t Queries = 64, Keys = (Warpgroups ? 128 : 64) / (Head > 64 ? 2 : 1);
+    Keys = P.Target.choose("keys", Keys, {32, 64, 128}, Warpgroups ? 128 : Keys);
+    Queries = P.Target.choose("queries", Queries, {128}, Warpgroups ? 128 : Queries);
     Tiles T{Warpgroups, SharedTile::of(A.Query, Queries, Depth), SharedTile::of(A.Key, Keys, Depth),
             SharedTile::of(A.Value, Features, Keys)};
     Each.add({fmt::format("attention, {} x {} on tensor cores ({})", Queries, Keys,

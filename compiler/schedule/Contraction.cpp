@@ -320,7 +320,7 @@ void addTiled(Planner P, const Contraction &C, TileGrid Grid, const TiledStage &
   /// A part of fewer steps is over before the launch that would combine the parts.
   constexpr int64_t FewestSteps = 16;
   Expr Tiles = Grid.tiles(C), Steps = floorDiv(C.Depth.count(), Grid.Depth);
-  int64_t Wanted = P.Target.EnoughGroups / 4;
+  int64_t Wanted = P.Target.choose("groups", P.Target.EnoughGroups / 4, {1, 128, 512, 1024});
   Expr Parts =
       Expr::alias("parts", min(floorDiv(Wanted, max(Tiles, 1)), floorDiv(Steps, FewestSteps)));
   if (auto Cut = P.option({Wanted / 3 - Tiles, Steps - 2 * FewestSteps})) {
@@ -336,14 +336,17 @@ void addTiled(Planner P, const Contraction &C, TileGrid Grid, const TiledStage &
 
 void planContraction(Planner &P, const Nest &N) {
   std::optional<Contraction> C = matchContraction(N);
-  if (!C)
+  /// Past this the row kernel is too slow to be worth timing.
+  constexpr double MostUntiled = 1 << 26;
+  if (!C ||
+      (estimated(C->multiplications()) <= MostUntiled && !P.Target.choose("tiled", true, {false})))
     return;
   std::optional<Planner> Tiled = P.option(
       {C->Rows.count() - ShortestSide, C->Columns.count() - ShortestSide, C->Depth.count() - 1,
        P.Target.serial() ? 0 : C->multiplications() - FewestGpuMultiplications});
   if (!Tiled)
     return;
-  if (P.Target.Id == format::Target::nvidia)
+  if (P.Target.Id == format::Target::nvidia && P.Target.choose("tensor_cores", true, {false}))
     planOnTensorCores(*Tiled, *C);
   if (!Tiled->done())
     (P.Target.serial() ? planInPanels : planInLocalTiles)(*Tiled, *C);

@@ -221,22 +221,25 @@ int64_t evenBlock(Expr Count, int64_t Most, int64_t Tile) {
   return llvm::alignTo(llvm::divideCeil(Size, llvm::divideCeil(Size, Most)), Tile);
 }
 
-Stage stageOf(Panels P, int64_t TileVectors) {
+Stage stageOf(const TargetInfo &Target, Panels P, int64_t TileVectors) {
   /// Enough to even out the load on a few cores; smaller blocks would pack more often.
   constexpr int64_t EnoughBlocks = 8;
   const Contraction &C = P.C;
   bool Wide = size_of(C.Reduction->Type) > 4;
   // A step of anything but a product needs registers of its own.
-  P.TileRows = std::min<int64_t>(C.Rows.count().constant().value_or(6), C.isProduct() ? 6
-                                                                        : Wide        ? 2
-                                                                                      : 4);
+  int64_t TileRows = Target.choose("tile_rows", C.isProduct() ? 6 : Wide ? 2 : 4, {2, 4, 6, 8, 12});
+  TileVectors = Target.choose("tile_vectors", TileVectors, {1, 2, 4});
+  int64_t MostRows = Target.choose("block_rows", BlockRows, {48, 96, 384});
+  int64_t MostVectors = Target.choose("block_vectors", BlockVectors, {4, 16});
+  int64_t MostDepth = Target.choose("block_depth", BlockDepth, {128, 512});
+  P.TileRows = std::min(C.Rows.count().constant().value_or(TileRows), TileRows);
   P.TileVectors = std::min(P.Columns.count().constant().value_or(TileVectors), TileVectors);
-  P.Depth = llvm::alignTo(evenBlock(C.Depth.count(), BlockDepth / (Wide ? 2 : 1), 1), Lanes);
+  P.Depth = llvm::alignTo(evenBlock(C.Depth.count(), MostDepth / (Wide ? 2 : 1), 1), Lanes);
   // Rows that lie in vectors are packed from the start of one.
   int64_t Step = C.Left[0].Padded ? std::lcm(P.TileRows, Lanes) : P.TileRows;
   for (int64_t Shrink = 1; Shrink <= 4; Shrink *= 2) {
-    P.RowsUsed = P.Rows = evenBlock(C.Rows.count(), BlockRows / Shrink, Step);
-    P.Vectors = evenBlock(P.Columns.count(), BlockVectors / (Shrink > 1 ? 2 : 1), P.TileVectors);
+    P.RowsUsed = P.Rows = evenBlock(C.Rows.count(), MostRows / Shrink, Step);
+    P.Vectors = evenBlock(P.Columns.count(), MostVectors / (Shrink > 1 ? 2 : 1), P.TileVectors);
     if (estimated(product(P.grid())) >= EnoughBlocks)
       break;
   }
@@ -265,8 +268,8 @@ void planInPanels(Planner P, const Contraction &Given) {
 
   // AVX-512 has twice the registers, each twice as wide.
   if (auto Wide = P.option({deviceFact(format::DeviceFact::float_lanes) - Lanes}))
-    Wide->add(stageOf(Plan, 4));
-  P.add(stageOf(Plan, 1));
+    Wide->add(stageOf(P.Target, Plan, 4));
+  P.add(stageOf(P.Target, Plan, 1));
 }
 
 } // namespace clinker

@@ -160,6 +160,10 @@ private:
 void addTiles(const Planner &P, const Contraction &C, bool Warpgroups, int64_t Rows,
               int64_t Columns, bool Turned = false) {
   bool Split = C.Left[0].Value->Type == DType::f32;
+  if (!Turned) {
+    Rows = P.Target.choose("tile_rows", Rows, {64, LargestTile});
+    Columns = P.Target.choose("tile_columns", Columns, {64, LargestTile});
+  }
   // Hopper's rings leave room for a second group. Older cards promise only 48 KiB.
   TileGrid Grid{Rows, Columns, (Warpgroups ? 64 : 32) / (Split ? 2 : 1)};
   WarpPlan S{Warpgroups, 16, Columns, Split ? 2 : 3, Turned};
@@ -167,6 +171,9 @@ void addTiles(const Planner &P, const Contraction &C, bool Warpgroups, int64_t R
   if (Warpgroups && !Split &&
       (Rows + Columns <= LargestTile || knownAtLeast(P.Target.Processors, Grid.tiles(C))))
     S.Stages = std::min<int64_t>(3 * 2 * LargestTile / (Rows + Columns), 6);
+  if (Warpgroups && !Split)
+    S.Stages =
+        P.Target.choose("stages", S.Stages, {2, 3, 4, 6}, 4 * 2 * LargestTile / (Rows + Columns));
   if (!Warpgroups) {
     S.WarpRows = Rows / 2;
     S.WarpColumns = Split && Columns > 64 ? Columns / 4 : Columns / 2;

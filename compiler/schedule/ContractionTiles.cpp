@@ -175,6 +175,7 @@ std::optional<TileGrid> gridFor(const TargetInfo &Target, const Contraction &C, 
       return std::nullopt;
     G.Depth = std::clamp(Depth, std::max(Slices, Lanes), std::max<int64_t>(16, 8 * Slices));
   }
+  G.Depth = std::max(Target.choose("depth", G.Depth, {8, 16, 32}), Slices);
   while (localBytes(C, G) > Target.LocalBytes && G.Depth > std::max(Slices, Lanes))
     G.Depth /= 2;
   if (localBytes(C, G) > Target.LocalBytes)
@@ -202,6 +203,9 @@ void planInLocalTiles(Planner P, const Contraction &C) {
     else
       addTiled(To, C, Grid, Make);
   };
+  if (int64_t Side = P.Target.choose("tile", 0, {32, 64, LargestTile}))
+    if (std::optional<TileGrid> Grid = gridFor(P.Target, C, Side))
+      return Add(P, *Grid);
   // The largest tiles of which there are enough, or whose depth is long enough to be cut.
   int64_t Enough = P.Target.EnoughGroups / 8 - 8;
   std::optional<TileGrid> Smallest;

@@ -104,8 +104,11 @@ Stage stageOfUnits(const TargetInfo &Target, std::string Description, Expr Units
                    std::function<void(Evaluator &, Expr)> Emit) {
   /// A few microseconds of work, against a fraction of one to hand a group to a core.
   constexpr int64_t ElementsPerCpuGroup = 1 << 14;
-  Expr Run = Target.serial() ? Expr::alias("run", ceilDiv(ElementsPerCpuGroup, max(Elements, 1)))
-                             : Expr(Target.GroupSize);
+  int64_t Share =
+      Target.serial()
+          ? Target.choose("run", ElementsPerCpuGroup, {1 << 12, 1 << 16, 1 << 18})
+          : Target.choose("group", Target.GroupSize, {64, 128, 512}, Target.LargestGroup);
+  Expr Run = Target.serial() ? Expr::alias("run", ceilDiv(Share, max(Elements, 1))) : Expr(Share);
   auto Distribute = [=, Emit = std::move(Emit)](Evaluator &E, Expr Group) {
     Expr First = Group * Run;
     if (E.Target.serial())
@@ -116,7 +119,8 @@ Stage stageOfUnits(const TargetInfo &Target, std::string Description, Expr Units
       E.when({Units - 1 - First - E.Item},
              [&] { Emit(E, E.define("unit", First + E.Item, Units)); });
   };
-  return {std::move(Description), ceilDiv(Units, Run), Target.GroupSize, Distribute};
+  return {std::move(Description), ceilDiv(Units, Run), Target.serial() ? 1 : unsigned(Share),
+          Distribute};
 }
 
 static void planNests(Planner P, const Group &G) {

@@ -61,6 +61,8 @@ public:
   Stage stage(const TargetInfo &Target) {
     if (L.Lanes > 1 && operationsIn(valuesOf(N.Stores)) <= LargestUnrolledBody)
       chooseCopies(Target);
+    if (!Target.serial() && operationsIn(valuesOf(N.Stores)) <= 4 * LargestUnrolledBody)
+      tuneCopies(Target);
     std::string Text = fmt::format("pointwise, {} lanes, {} to a work-item", L.Lanes, L.Copies);
     if (!Target.serial())
       return stageOfUnits(Target, Text, product(blockedGrid()), 1,
@@ -139,6 +141,14 @@ private:
            0,
            Grid.size(),
            Target.GroupSize};
+  }
+
+  void tuneCopies(const TargetInfo &Target) {
+    L.Copies = Target.choose("copies", L.Copies, {1, 2, 4, 8});
+    if (L.Copies > 1 && L.From == L.To) {
+      L.To = Grid.size();
+      L.Period = Target.GroupSize;
+    }
   }
 
   /// The grid with its repeated axes replaced by their blocks and the places within a period.
@@ -254,6 +264,8 @@ void planPointwise(Planner P, Nest N) {
   if (!holdsLoop(valuesOf(N.Stores)))
     planTranspose(P, N);
   unsigned Lanes = lanesFor(P.Target, N.Stores, N.Rows.back());
+  if (!P.Target.serial())
+    Lanes = P.Target.choose("lanes", Lanes, {1, 2, 4, 8, 16}, 2 * int64_t(Lanes));
   Shape Extents = extentsOf(N.Rows);
   for (size_t Inner = 1; Inner < Rank; ++Inner) {
     Expr Length = product(llvm::ArrayRef(Extents).take_back(Inner));

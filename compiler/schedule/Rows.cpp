@@ -63,6 +63,10 @@ public:
     Operations =
         operationsIn(valuesOf(N.Stores), [&](const Term *T) { return T->usesAny(N.Along); }) + 1;
     RunsLoops = holdsLoop(valuesOf(N.Stores));
+    // Only shuffles combine a team that is larger than an ordinary group.
+    this->Target.GroupSize = Base.GroupSize =
+        Target.choose("group", Target.GroupSize, {64, 128, 512},
+                      alongRows() ? Target.LargestGroup : Target.GroupSize);
   }
 
   bool alongRows() const { return !Base.AcrossRows; }
@@ -120,6 +124,9 @@ public:
 
 private:
   bool mayUnroll(int64_t Slots) const { return Slots * Operations <= MostUnrolledOperations; }
+  unsigned loopSlots(unsigned Default) const {
+    return mayUnroll(4 * LoopSlots) ? Target.choose("slots", Default, {1, 2, 4, 8}) : 1;
+  }
   static Walk &laneWalk(RowKernel &K) { return K.AcrossRows ? K.Rows : K.Along; }
 
   /// Plans with vectors where the contiguous axis is a whole number of them, and without elsewhere.
@@ -130,6 +137,7 @@ private:
     // Each lane of a column has a state of its own, which the team exchanges in local memory.
     Lanes.Lanes =
         std::min(lanesFor(Target, N.Stores, Lanes.Axes.back()), Base.AcrossRows ? 4U : 8U);
+    Lanes.Lanes = Target.choose("lanes", Lanes.Lanes, {1, 2, 4}, Lanes.Lanes);
     if (std::optional<int64_t> Extent = Lanes.innerExtent().constant())
       while (*Extent % Lanes.Lanes != 0)
         Lanes.Lanes /= 2;
@@ -150,7 +158,7 @@ private:
     for (const Term *Access : K.stagedAccesses())
       Bytes += Held * int64_t(size_of(Access->Type)) + 1;
     if (Bytes == 0 || Bytes * K.GroupSize / 2 > Target.LocalBytes ||
-        knownAtLeast(K.GroupSize, N.rowCount()))
+        knownAtLeast(K.GroupSize, N.rowCount()) || !Target.choose("staged", true, {false}))
       return K;
     if (Bytes * K.GroupSize > Target.LocalBytes / 2)
       K.GroupSize /= 2;
@@ -165,6 +173,7 @@ private:
         knownAtLeast(N.rowCount() * N.rowLength(), ElementsPerGroup) &&
         knownAtLeast(ElementsPerGroup / 8, N.rowLength()))
       Items = ItemsPerLine / K.Rows.Lanes;
+    Items = Target.choose("columns", Items, {4, 8, 16, 32, 64});
     return floorDiv(Target.GroupSize, powerOfTwoFor(K.Rows.count(), Items));
   }
 
@@ -189,6 +198,9 @@ private:
   }
 
   void planResident(Planner &P, const RowKernel &K) const {
+    int64_t PerItem = Target.choose("held", HeldElements, {0, 8, 32});
+    if (PerItem == 0)
+      return;
     bool Fixed = N.rowLength().constant().has_value();
     bool Rereads = !singlePass();
     // A window's few elements are one work-item's, if there are enough windows to fill the device.
@@ -207,9 +219,9 @@ private:
         if (auto Held = P.option({K.Along.count() - 1, Team * Slots - K.Along.count()}))
           Held->add(resident(K, Preferred, LargestTeam).stage(Target));
     };
-    Offer(HeldElements, HeldElements, Target.GroupSize);
+    Offer(PerItem, PerItem, Target.GroupSize);
     if (Rereads && (Fixed || !K.AcrossRows))
-      Offer(MostHeldElements, Fixed ? HeldElements : MostHeldElements, Target.LargestGroup);
+      Offer(MostHeldElements, Fixed ? PerItem : MostHeldElements, Target.LargestGroup);
   }
 
   bool singlePass() const {
@@ -223,13 +235,13 @@ private:
     if (P.done())
       return;
     unsigned Lanes = laneWalk(K).Lanes;
-    K.Slots = mayUnroll(4 * LoopSlots) ? (Lanes == 1 ? 2 * LoopSlots : LoopSlots) : 1;
+    K.Slots = loopSlots(Lanes == 1 ? 2 * LoopSlots : LoopSlots);
     // Where each element runs a loop, one step is worth a group, and none may wait for the rest.
     K.Masked = RunsLoops;
     K.Stores = withSinglePassReductions(N.Stores, N.Along);
     auto Teamed = [&](int64_t Items) {
       RowKernel Each = K;
-      Expr Team = powerOfTwoFor(K.Along.count(), Target.GroupSize);
+      Expr Team = powerOfTwoFor(K.Along.count(), Target.choose("team", Target.GroupSize, {32, 64}));
       Each.TeamSize =
           Expr::alias("team", K.AcrossRows ? min(Team, largestColumnTeam(K, Items)) : Team);
       return Each;
@@ -248,14 +260,16 @@ private:
                       floorDiv(Target.GroupSize, powerOfTwoFor(K.Rows.count(), Target.GroupSize))));
       Whole.Masked = true;
     }
-    if (std::optional<Planner> Few = MaySplit ? P.option(Starved) : std::nullopt) {
+    if (std::optional<Planner> Few =
+            MaySplit && Target.choose("split", true, {false}) ? P.option(Starved) : std::nullopt) {
       RowKernel Cut = Teamed(4 * ItemsPerLine);
       if (RunsLoops && !K.AcrossRows)
         Cut.TeamSize = Cut.GroupSize = LoopGroupSize;
       Expr Rounds = (K.Masked ? ceilDiv : floorDiv)(Cut.Along.count(), Cut.TeamSize * Cut.Slots);
       // A column's parts have more to store and to combine than a row's, so they are fewer.
-      Expr Wanted = ceilDiv(K.AcrossRows ? Target.EnoughGroups / 2 : 4 * Target.EnoughGroups,
-                            max(Cut.rowBlocks(), 1));
+      int64_t Groups = K.AcrossRows ? Target.EnoughGroups / 2 : 4 * Target.EnoughGroups;
+      Expr Wanted =
+          ceilDiv(Target.choose("groups", Groups, {128, 256, 1024, 2048}), max(Cut.rowBlocks(), 1));
       Cut.Parts = Expr::alias("parts", max(min(Wanted, Rounds), 2));
       planInParts(*Few, N, Cut);
     }
@@ -267,7 +281,7 @@ private:
     K.AcrossRows = false;
     K.Along.Lanes = CpuLanes;
     K.Along.Whole = mod(K.Along.innerExtent(), CpuLanes) == 0;
-    K.Slots = mayUnroll(4 * LoopSlots) ? LoopSlots : 1;
+    K.Slots = loopSlots(LoopSlots);
     if (Cached)
       K.CachedLength = llvm::alignTo(N.rowLength().constant().value_or(CpuCachedLength), CpuLanes);
     else
@@ -286,11 +300,12 @@ private:
       K.Resident = true;
       return P.add(K.stage(Target));
     }
-    K.Slots = mayUnroll(4 * LoopSlots) ? LoopSlots : 1;
-    Index Tall{N.rowLength() - 4 * CpuColumnBlock, N.rowLength() * N.rowCount() - ElementsPerGroup};
+    K.Slots = loopSlots(LoopSlots);
+    int64_t Block = Target.choose("block", CpuColumnBlock, {16, 32, 64, 512});
+    Index Tall{N.rowLength() - 4 * Block, N.rowLength() * N.rowCount() - ElementsPerGroup};
     if (auto Blocked = MaySplit && Base.AcrossRows ? P.option(Tall) : std::nullopt) {
       RowKernel Cut = K;
-      Cut.Parts = Expr::alias("parts", floorDiv(N.rowLength(), CpuColumnBlock));
+      Cut.Parts = Expr::alias("parts", floorDiv(N.rowLength(), Block));
       planInParts(*Blocked, N, Cut);
     }
     P.add(K.stage(Target));
@@ -312,7 +327,8 @@ private:
       Cut.Parts = Expr::alias("parts", floorDiv(N.rowLength(), Share));
       planInParts(*Few, N, Cut);
     }
-    if (auto Cached = singlePass() ? std::nullopt : P.option({CpuCachedLength - N.rowLength()}))
+    bool Streams = singlePass() || !Target.choose("cached", true, {false});
+    if (auto Cached = Streams ? std::nullopt : P.option({CpuCachedLength - N.rowLength()}))
       Cached->add(cpuRows(true).stage(Target));
     if (!P.done())
       P.add(cpuRows(false).stage(Target));
@@ -347,7 +363,7 @@ private:
       planRows(Small, {Across.Rows, {Group}, Merged(Across.Stores)}, false);
   }
 
-  const TargetInfo &Target;
+  TargetInfo Target; ///< with the group size that is chosen
   Nest N;
   bool MaySplit;
   Terms Accesses;

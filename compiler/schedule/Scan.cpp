@@ -12,7 +12,7 @@ namespace clinker {
 namespace {
 
 /// Consecutive steps that a work-item scans by itself, between the team's barriers.
-constexpr int64_t Slots = 4;
+constexpr int64_t UsualSlots = 4;
 /// The length of a part of a row, and of a column, whose parts lie side by side.
 constexpr int64_t RowPart = 4096, ColumnPart = 128;
 /// A CPU scans rows this short side by side.
@@ -24,6 +24,7 @@ struct ScanKernel {
   Accumulator Of;
   Walk Rows, Along;
   Expr TeamSize = 1;
+  int64_t Slots = UsualSlots;
 
   const Term *combine(const Term *A, const Term *B) const {
     return A == Of.identity()[0] ? B : Of.combine({A}, {B})[0];
@@ -114,8 +115,9 @@ void planWholeRows(const Planner &P, const Nest &N, const Term *Start) {
                : Across          ? 1
                                  : std::min(lanesFor(P.Target, Accesses, N.Along[0]), 4U);
   Wide.Whole = mod(Wide.innerExtent(), Wide.Lanes) == 0;
+  K.Slots = P.Target.choose("slots", UsualSlots, {1, 2, 8});
   if (!Across && !P.Target.serial())
-    K.TeamSize = powerOfTwoFor(ceilDiv(K.Along.count(), Slots), P.Target.GroupSize);
+    K.TeamSize = powerOfTwoFor(ceilDiv(K.Along.count(), K.Slots), P.Target.GroupSize);
   P.add(K.stage(P.Target));
 }
 
@@ -152,7 +154,7 @@ void planScan(Planner P, const Nest &N) {
   if (N.rowCount() * N.rowLength() == 0)
     return;
   bool Across = acrossRows(P.Target, N);
-  int64_t Length = Across ? ColumnPart : RowPart;
+  int64_t Length = Across ? ColumnPart : P.Target.choose("part", RowPart, {2048, 8192, 32768});
   // A CPU would read each element twice to gain a second core, so it takes more to be worth it.
   int64_t Enough = P.Target.serial()
                        ? (Across ? CpuLanes : 1)

@@ -70,8 +70,10 @@ void addUpdates(const Planner &P, ScatterKernel K) {
   }
   Expr Units = Expr::alias("units", K.Parts * K.Rows.count());
   if (!P.Target.serial())
-    K.Owners =
-        powerOfTwoFor(min(floorDiv(WantedWorkItems, max(Units, 1)), K.S.places()), MostOwners);
+    K.Owners = powerOfTwoFor(
+        min(floorDiv(P.Target.choose("items", WantedWorkItems, {1 << 13, 1 << 17}), max(Units, 1)),
+            K.S.places()),
+        MostOwners);
   Expr Elements = ceilDiv(K.S.Updates.rowLength(), K.Parts) * K.Rows.Lanes;
   P.add(stageOfUnits(P.Target, fmt::format("scatter, {} lanes", K.Rows.Lanes), Units * K.Owners,
                      Elements, [K](Evaluator &E, Expr Unit) { K.emit(E, Unit); }));

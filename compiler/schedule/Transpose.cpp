@@ -121,7 +121,7 @@ void planTranspose(Planner &P, const Nest &N) {
       Best.Turned = Turned;
     }
   }
-  if (Best.Turned.empty())
+  if (Best.Turned.empty() || !P.Target.choose("transpose", true, {false}))
     return;
   Shape Extents = extentsOf({Best.Read, Best.Write});
   std::optional<Planner> Tiled = P.option({Extents[0] - ShortestAxis, Extents[1] - ShortestAxis});
@@ -136,8 +136,10 @@ void planTranspose(Planner &P, const Nest &N) {
     return Sum;
   };
   // A CPU overlaps the misses of the short reads by itself, but needs long runs for the rest.
-  Best.ReadSide = P.Target.serial() ? CpuLanes : 64;
-  Best.WriteSide = P.Target.serial() ? 1024 : 64;
+  Best.ReadSide = P.Target.serial() ? P.Target.choose("tile_read", CpuLanes, {32, 64})
+                                    : P.Target.choose("tile_read", 64, {32});
+  Best.WriteSide = P.Target.serial() ? P.Target.choose("tile_write", 1024, {64, 256})
+                                     : P.Target.choose("tile_write", 64, {32, 128});
   if (Bytes() > P.Target.LocalBytes || estimated(Extents[0]) <= 32)
     Best.ReadSide = std::min<int64_t>(Best.ReadSide, 32);
   while (Best.WriteSide > 32 &&
