@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <system_error>
@@ -38,14 +38,36 @@ std::string resolve_links(const std::string &path) {
   return resolved ? resolved.get() : path;
 }
 
+/// Whether the path still names the open file.
+bool is_named(int descriptor, const std::string &path) {
+  struct stat opened{}, named{};
+  return ::fstat(descriptor, &opened) == 0 && ::lstat(path.c_str(), &named) == 0 &&
+         opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
+}
+
+/// A writer holds a lock on its temporary file, so one with no lock is a killed writer's.
+void remove_if_abandoned(const std::string &temporary) {
+  const Descriptor file(::open(temporary.c_str(), O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+  if (file.number >= 0 && ::flock(file.number, LOCK_EX | LOCK_NB) == 0 &&
+      is_named(file.number, temporary))
+    ::unlink(temporary.c_str());
+}
+
 /// Makes a new file beside `path`, names it in `temporary` and returns its descriptor.
 int create_beside(const std::string &path, mode_t mode, std::string &temporary) {
-  static std::atomic<unsigned> counter;
-  for (;;) {
-    temporary = fmt::format("{}.{}-{}.tmp", path, ::getpid(), counter++);
+  for (unsigned attempt = 0;; ++attempt) {
+    temporary = fmt::format("{}.clinker-{}.tmp", path, attempt);
+    remove_if_abandoned(temporary);
     const int number = ::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-    if (number >= 0 || errno != EEXIST)
+    if (number < 0 && errno == EEXIST)
+      continue;
+    if (number < 0)
       return number;
+    // Until it is locked, another writer may take it for abandoned.
+    const bool is_taken = ::flock(number, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    if (!is_taken && is_named(number, temporary))
+      return number;
+    ::close(number);
   }
 }
 
@@ -104,7 +126,8 @@ void replace_file(const std::string &path, const std::function<void(const std::s
   replace(path, options, [&](const std::string &temporary, int) { fill(temporary); });
 }
 
-void write_file(const std::string &path, std::span<const Bytes> pieces, WriteOptions options) {
+void write_file(const std::string &path, std::span<const Bytes> pieces, WriteOptions options,
+                const std::function<void()> &before_replacing) {
   replace(path, options, [&](const std::string &, int descriptor) {
     for (const Bytes &piece : pieces) {
       for (std::span<const std::byte> rest = piece.view; !rest.empty();) {
@@ -115,6 +138,8 @@ void write_file(const std::string &path, std::span<const Bytes> pieces, WriteOpt
           fail("write", path);
       }
     }
+    if (before_replacing)
+      before_replacing();
   });
 }
 

@@ -23,10 +23,12 @@ struct WriteOptions {
 };
 
 /// Has `fill` write an empty temporary file, given by its path, which then takes `path`'s place.
+/// If the process is killed first, the next write of `path` removes that file.
 void replace_file(const std::string &path, const std::function<void(const std::string &)> &fill,
                   WriteOptions options = {});
 
 /// Replaces a file by the pieces, one after the other.
-void write_file(const std::string &path, std::span<const Bytes> pieces, WriteOptions options = {});
+void write_file(const std::string &path, std::span<const Bytes> pieces, WriteOptions options = {},
+                const std::function<void()> &before_replacing = {});
 
 } // namespace clinker::format

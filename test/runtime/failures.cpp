@@ -1,7 +1,9 @@
 // What a model survives: a failure of each OpenCL call, a kill during a save, and a long life.
+#include "runtime/format/files.h"
 #include "test/runtime/samples.h"
 
 #include <csignal>
+#include <filesystem>
 #include <malloc.h>
 #include <set>
 #include <sys/resource.h>
@@ -161,6 +163,18 @@ TEST_F(Failures, AKillDuringASaveLeavesTheOldCheckpoint) {
   EXPECT_EXIT(save_until_killed(), testing::KilledBySignal(SIGXFSZ), "");
   model.load("killed.safetensors");
   EXPECT_EQ(variable_of(model), start);
+
+  EXPECT_TRUE(std::filesystem::exists("killed.safetensors.clinker-0.tmp"));
+  model.save("killed.safetensors");
+  EXPECT_FALSE(std::filesystem::exists("killed.safetensors.clinker-0.tmp"));
+}
+
+TEST_F(Failures, AWriterLeavesAnotherWritersTemporaryFileAlone) {
+  const auto write = [](const char *text, const std::function<void()> &meanwhile) {
+    format::write_file("contested", std::array{format::own_bytes(text)}, {}, meanwhile);
+  };
+  write("slow", [&] { write("quick", {}); });
+  EXPECT_EQ(format::as_text(format::map_file("contested").view), "slow");
 }
 
 /// The calls go through more sizes than a model keeps plans for, and every tenth has state and a

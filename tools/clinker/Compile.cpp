@@ -145,10 +145,8 @@ static llvm::Expected<std::vector<StubFile>> sourceFiles(const format::Module &M
 /// Each call holds one finished temporary file, so none takes its place until all are written.
 static void writeAllOrNone(llvm::ArrayRef<StubFile> Files) {
   if (!Files.empty())
-    format::replace_file(Files.back().Name, [&](const std::string &Temporary) {
-      format::write_file(Temporary, Files.back().Pieces);
-      writeAllOrNone(Files.drop_back());
-    });
+    format::write_file(Files.back().Name, Files.back().Pieces, {},
+                       [&] { writeAllOrNone(Files.drop_back()); });
 }
 
 static llvm::Error writeResults(llvm::ArrayRef<StubFile> Files, const std::string &Folder,
