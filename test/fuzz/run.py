@@ -5,12 +5,12 @@ The seeds are the tests' own files, and those that the suites have left in the b
 
 import argparse
 import hashlib
+import math
 import os
 import re
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -19,6 +19,7 @@ KINDS = ["clk", "ir", "module", "npy", "npz", "safetensors", "onnx"]
 FUZZING = "-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize=vptr,function -fno-sanitize-recover=all"
 LARGEST_SEED = 16 << 10
 RUNS_PER_PROCESS = 50_000  # the compiler keeps each source until it exits
+SHORTEST_RUN = 60  # seconds; a shorter one might do little but read the corpus
 
 
 def build(folder, target, flags, link_flags=""):
@@ -43,16 +44,23 @@ def add_seeds(corpus, kind, folders):
             (corpus / hashlib.sha1(seed).hexdigest()).write_bytes(seed)
 
 
+def processor_seconds():
+    """Of the programs that this one has run, so that a busy machine shortens no search."""
+    used = os.times()
+    return used.children_user + used.children_system
+
+
 def fuzz(fuzzer, kind, corpus, seconds):
     # LLVM's allocators would poison memory that its uninstrumented library then uses.
     environment = os.environ | {"CLINKER_FUZZ": kind, "ASAN_OPTIONS": "allow_user_poisoning=0"}
     options = [f"-runs={RUNS_PER_PROCESS}", "-timeout=120", f"-artifact_prefix={corpus}-"]
     options += ["-verbosity=0", "-print_funcs=0", "-print_final_stats=1", "-entropic_scale_per_exec_time=1"]
     options += ["-detect_leaks=0"]  # only at exit: the kept sources would set off a search after each input
-    end = time.monotonic() + seconds
+    end = processor_seconds() + seconds
     with tempfile.TemporaryDirectory() as scratch:
-        while (left := int(end - time.monotonic())) > 0:
-            command = [fuzzer, corpus, f"-max_total_time={left}", *options]
+        while (left := math.ceil(end - processor_seconds())) > 0:
+            print(f"{kind}: {left} s to go", flush=True)
+            command = [fuzzer, corpus, f"-max_total_time={max(left, SHORTEST_RUN)}", *options]
             if subprocess.run(command, cwd=scratch, env=environment).returncode != 0:
                 return False
     return True
@@ -69,7 +77,7 @@ def check_threads(folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checks", nargs="*", help=f"of {', '.join(KINDS)} and threads; by default all")
-    parser.add_argument("--seconds", type=int, default=600, help="for each parser")
+    parser.add_argument("--seconds", type=int, default=600, help="of processor time for each parser")
     parser.add_argument("--build", type=Path, default=ROOT / "build", help="where the suites have run")
     given = parser.parse_args()
     checks, folder = given.checks or [*KINDS, "threads"], given.build.resolve()
