@@ -12,7 +12,6 @@ import argparse
 import gzip
 import os
 import re
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -20,14 +19,14 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
+from accuracy import compile_sweep
 from cases import CHECKS
-from harness import compile_check, run_check
-
-HERE = Path(__file__).resolve().parent
+from harness import compile_check, run_check, run_module
+from places import MODULES, start_bundle
 
 
 def export_one(args, name):
-    module = compile_check(CHECKS[name], args.bin / "clinker", args.folder / "modules")
+    module = compile_check(CHECKS[name], args.folder / MODULES.name)
     module.with_suffix(".gz").write_bytes(gzip.compress(module.read_bytes()))
     module.unlink()
     return []
@@ -35,15 +34,13 @@ def export_one(args, name):
 
 def replay_one(args, job):
     name, target = job.split()
-    packed = HERE / "modules" / f"{name}.gz"
+    packed = MODULES / f"{name}.gz"
     if not packed.exists():
         return ["it did not compile"]
     options = ["--target", target, *(["--device", args.device] if args.device else [])]
-    libraries = os.pathsep.join(filter(None, [str(HERE / "lib"), os.environ.get("LD_LIBRARY_PATH")]))
-    environment = os.environ | {"LD_LIBRARY_PATH": libraries}
     with tempfile.NamedTemporaryFile(suffix=".module", buffering=0) as module:
         module.write(gzip.decompress(packed.read_bytes()))
-        return run_check(CHECKS[name], HERE / "clinker-run", module.name, options, environment)
+        return run_check(CHECKS[name], partial(run_module, module.name, options))
 
 
 def attempt(function, args, job):
@@ -65,11 +62,10 @@ def run_all(function, args, jobs):
 
 
 def export(args, names):
-    shutil.copytree(HERE, args.folder, ignore=shutil.ignore_patterns("__pycache__", "test_*"), dirs_exist_ok=True)
-    subprocess.run([HERE.parents[1] / "tools/copy-runner.sh", args.bin / "clinker-run", args.folder], check=True)
-    for stale in args.folder.glob("modules/*.gz"):
+    modules = start_bundle(args.folder)
+    for stale in modules.glob("*.gz"):
         stale.unlink()
-    (args.folder / "modules").mkdir(exist_ok=True)
+    compile_sweep(modules)
     return run_all(export_one, args, names)
 
 
@@ -86,7 +82,6 @@ def main():
 
     command = commands.add_parser("export", parents=[shared])
     command.add_argument("folder", type=Path)
-    command.add_argument("--bin", type=Path, default=HERE.parent.parent / "build/bin")
     command.set_defaults(function=export)
 
     command = commands.add_parser("replay", parents=[shared])

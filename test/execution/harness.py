@@ -34,6 +34,7 @@ import numpy as np
 import oracle
 from data import ordinary
 from dtypes import FLOATS, NAMES, STORAGE, stored, ulp
+from places import BIN, environment
 
 TIMEOUT_SECONDS = 200
 STATEMENT = re.compile(r"loop |[\w, ]+(\[[^=]*\])? [-+*]?= ")
@@ -86,6 +87,10 @@ class Check:
     case: Case
     sizes: list
     defines: dict = field(default_factory=dict)
+
+    @property
+    def source(self):
+        return self.case.source.replace("{weights}", f"{self.name}.npz")
 
 
 def parse_line(text, defaults):
@@ -177,39 +182,46 @@ def describe_mismatch(result, exact, dtype, notes, inputs):
     return f"has {wrong.sum()} of {wrong.size} wrong: {'; '.join(examples)}"
 
 
-def run_program(command, environment=None):
-    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=TIMEOUT_SECONDS)
+def run_program(command):
+    return subprocess.run(command, env=environment(), capture_output=True, text=True, timeout=TIMEOUT_SECONDS)
 
 
-def compile_check(check, compiler, folder, *options):
+def compile_check(check, folder, *options):
     """Leaves the model and its module in the folder, and returns the module."""
     model, module = folder / f"{check.name}.clk", folder / f"{check.name}.module"
-    model.write_text(check.case.source.replace("{weights}", f"{check.name}.npz"))
+    model.write_text(check.source)
     if constants := make_inputs(check, {}, constant=True):
         np.savez(folder / f"{check.name}.npz", **{name: value for name, (_, value, _) in constants.items()})
     defines = [word for name, size in check.defines.items() for word in ("-D", f"{name}={size}")]
-    result = run_program([compiler, "compile", model, "--module", module, *defines, *options])
+    result = run_program([BIN / "clinker", "compile", model, "--module", module, *defines, *options])
     assert result.returncode == 0, f"{model} did not compile ({result.returncode}):\n{result.stderr}"
     return module
 
 
-def input_options(inputs, folder):
+def saved_inputs(inputs, folder):
+    """As the runner's --input takes them."""
     tensors = {name: value for name, (_, value, by_value) in inputs.items() if not by_value}
     np.savez(folder / "in.npz", **tensors)
     given = [f"{name}={str(value.item()).lower()}" for name, (_, value, by_value) in inputs.items() if by_value]
-    given += [folder / "in.npz"] if tensors else []
-    return [word for each in given for word in ("--input", each)]
+    return given + ([folder / "in.npz"] if tensors else [])
 
 
-def run_at(check, sizes, command, environment, folder):
+def run_module(module, options, given, made):
+    """Gives what went wrong, or None."""
+    inputs = [word for each in given for word in ("--input", each)]
+    result = run_program([BIN / "clinker-run", "run", module, *options, *inputs, "-o", made])
+    return f"the runner failed ({result.returncode}): {result.stderr[:2000]}" if result.returncode else None
+
+
+def run_at(check, sizes, run, folder):
     """Returns what is wrong at these sizes, a line each."""
     inputs = make_inputs(check, sizes)
-    result = run_program([*command, *input_options(inputs, folder), "-o", folder / "out.npz"], environment)
+    failure = run(saved_inputs(inputs, folder), folder / "out.npz")
     if check.case.error:
-        refused = result.returncode == 1 and check.case.error in result.stderr
-        return [] if refused else [f"no error says {check.case.error!r} ({result.returncode}): {result.stderr}"]
-    if result.returncode != 0:
-        return [f"the runner failed ({result.returncode}): {result.stderr[:2000]}"]
+        refused = failure and failure.startswith("the runner failed (1)") and check.case.error in failure
+        return [] if refused else [f"no error says {check.case.error!r}: {failure}"]
+    if failure:
+        return [failure]
     inputs |= make_inputs(check, {}, constant=True)
     with np.load(folder / "out.npz") as outputs:
         return [
@@ -219,13 +231,9 @@ def run_at(check, sizes, command, environment, folder):
         ]
 
 
-def run_check(check, runner, module, options, environment):
-    """Returns what is wrong, a line each."""
-    # The driver's own cache is enough, and PoCL would compile each kernel again to fill Clinker's.
-    environment = environment | {"CLINKER_CACHE_DIR": ""}
+def run_check(check, run):
+    """Returns what is wrong, a line each. `run` takes the last two arguments of `run_module`."""
     with tempfile.TemporaryDirectory() as folder:
         return [
-            f"at {sizes}: {problem}"
-            for sizes in check.sizes
-            for problem in run_at(check, sizes, [runner, "run", module, *options], environment, Path(folder))
+            f"at {sizes}: {problem}" for sizes in check.sizes for problem in run_at(check, sizes, run, Path(folder))
         ]

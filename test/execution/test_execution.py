@@ -5,14 +5,13 @@
 Each model stays in build/test/execution/TARGET/. CLINKER_BUILD names another build folder.
 """
 
-import os
-from pathlib import Path
+from functools import partial
 
 import pytest
 from cases import CHECKS
-from harness import compile_check, run_check
-
-BUILD = Path(os.environ.get("CLINKER_BUILD", Path(__file__).parents[2] / "build")).resolve()
+from harness import compile_check, run_check, run_module
+from places import BUILD
+from plans import unlisted
 
 
 @pytest.mark.parametrize("target", ["cpu", "generic"])
@@ -21,7 +20,6 @@ def test_against_numpy(name, target):
     folder = BUILD / "test/execution" / target
     folder.mkdir(parents=True, exist_ok=True)
     options = ["--target", target]
-    module = compile_check(CHECKS[name], BUILD / "bin/clinker", folder, *options)
-    environment = os.environ | {"XDG_CACHE_HOME": str(BUILD / "cache")}
-    if problems := run_check(CHECKS[name], BUILD / "bin/clinker-run", module, options, environment):
+    module = compile_check(CHECKS[name], folder, *options)
+    if problems := run_check(CHECKS[name], partial(run_module, module, options)) + unlisted(module, target):
         pytest.fail("\n".join(problems), pytrace=False)

@@ -409,17 +409,19 @@ def normalized(m, x):
     return x
 
 
-@kind(1)
-def attention(m, x):
-    dtype, head = m.pick("f32", "f16"), m.pick(8, 20, 64)
-    special, m.special = m.special, False
-    keys = m.pick(5, 70, 300, "B")
-    q, k, v = (m.input(dtype, [2, length, head]) for length in (m.pick(1, 3, 40, 130, "A"), keys, keys))
+def attended(m, x, dtype, queries, keys):
+    head, special, m.special = m.pick(8, 20, 64), m.special, False
+    q, k, v = (m.input(dtype, [2, length, head]) for length in (queries, keys, keys))
     m.special = special
     m.limit_work(q, max(m.g.shapes(k))[1] * 8)
     call = f"scaled_dot_product_attention({q}, {k}, {v}, is_causal={m.pick('true', 'false')})"
     m.g.outputs.append(m.let(dtype, call, atol=2e-5 if dtype == "f32" else 4e-3))
     return x
+
+
+@kind(1)
+def attention(m, x):
+    return attended(m, x, m.pick("f32", "f16"), m.pick(1, 3, 40, 130, "A"), m.pick(5, 70, 300, "B"))
 
 
 def generate(seed):
