@@ -1,1 +1,1 @@
-clinker_compiler_library(clinker_passes . clinker_schedule)
+clinker_compiler_library(clinker_passes . clinker_schedule clinker_format)

@@ -24,6 +24,7 @@ EqualLaunches::Form::Form(const PlannedKernel &K) : Of(&K) {
       Links.push_back(Buffers.back()->Data.view.empty());
     }
   }
+  Hash = llvm::hash_combine(Hash, K.Choices);
   llvm::append_range(Buffers, K.Writes);
   Links.push_back(K.Writes.size());
 }
@@ -36,7 +37,8 @@ bool EqualLaunches::Form::isLike(const Form &Other) const {
   auto SameStage = [](const Stage &A, const Stage &B) {
     return A.launchesLike(B) && A.Groups == B.Groups;
   };
-  return Links == Other.Links && std::ranges::equal(Nodes, Other.Nodes, SameNode) &&
+  return Links == Other.Links && Of->Choices == Other.Of->Choices &&
+         std::ranges::equal(Nodes, Other.Nodes, SameNode) &&
          std::ranges::equal(Of->Stages, Other.Of->Stages, SameStage);
 }
 

@@ -48,7 +48,7 @@ lowerGraph(Graph &G, format::Entry &Entry, SizeProgram &Sizes,
   for (KernelLibrary &Library : Libraries) {
     auto F = std::make_shared<Fused>(fuse(G, Library.Helpers.Target, Options.Optimizes));
     CLINKER_TRY(Reports.emplace_back(),
-                buildPlan(*F, {Entry, Sizes, Library, Pool, Options.ForProfile}));
+                buildPlan(*F, {Entry, Sizes, Library, Pool, Options.ForProfile, Options.Tuned}));
     Reports.back().Fused = {F, &F->G};
   }
   return Reports;

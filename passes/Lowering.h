@@ -44,10 +44,13 @@ struct Lowered {
   std::vector<std::vector<PlanReport>> Reports;
 };
 
+struct Tuning;
+
 struct LoweringOptions {
   /// Otherwise nothing is folded, simplified or contracted, and no kernels are merged.
   bool Optimizes = true;
   bool ForProfile = false; ///< fills in format::Plan::work
+  Tuning *Tuned = nullptr;
 };
 
 /// `P` is as the front end gives it. The module has an entry for each of its graphs.

@@ -5,6 +5,7 @@
 #include "passes/EqualLaunches.h"
 #include "passes/PlanMemory.h"
 #include "passes/Report.h"
+#include "passes/Tuning.h"
 
 #include "llvm/ADT/MapVector.h"
 
@@ -21,7 +22,11 @@ constexpr size_t MostArgumentBytes = 1024;
 
 class PlanBuilder {
 public:
-  explicit PlanBuilder(PlanContext Context) : C(Context), Target(C.Library.Helpers.Target) {}
+  explicit PlanBuilder(PlanContext Context) : C(Context), Target(C.Library.Helpers.Target) {
+    if (C.Tuned)
+      Tuner.emplace(*C.Tuned, Target, Report.Kernels,
+                    [this](const SharedLaunch &L) { return codeOf(L); });
+  }
 
   llvm::Expected<PlanReport> run(const Fused &F) {
     Stem = identifierText(F.G.Name);
@@ -112,6 +117,8 @@ private:
   llvm::Error launchKernels(Block &B, size_t End) {
     auto Run = llvm::MutableArrayRef(B.Kernels).slice(B.Launched, End - B.Launched);
     std::vector<SharedLaunch> Launches = shareLaunches(Run, Target);
+    if (Tuner)
+      Launches = Tuner->tuned(Launches);
     for (PlannedKernel &K : Run) {
       K.FirstLaunch += ScratchUses.size();
       K.LastLaunch += ScratchUses.size();
@@ -264,14 +271,18 @@ private:
     return E.finish();
   }
 
-  llvm::Error addLaunch(const SharedLaunch &Shared) {
+  EmittedKernel codeOf(const SharedLaunch &Shared) {
     std::vector<const Buffer *> OnChip = valuesWithin(Shared);
-    Stage S = Shared.combined(OnChip);
-    EmittedKernel Emitted = Equal.emitted(Shared, OnChip, [&] {
-      EmittedKernel Code = emit(S);
+    return Equal.emitted(Shared, OnChip, [&] {
+      EmittedKernel Code = emit(Shared.combined(OnChip));
       return OnChip.empty() || Code.LocalBytes <= Target.LocalBytes ? Code
                                                                     : emit(Shared.combined({}));
     });
+  }
+
+  llvm::Error addLaunch(const SharedLaunch &Shared) {
+    Stage S = Shared.combined({});
+    EmittedKernel Emitted = codeOf(Shared);
     format::Launch L{.kernel = kernelNumber(Emitted, S, Shared.Chains.back().back().Kernel->Name),
                      .when = C.Sizes.allHold(S.When),
                      .groups = {C.Sizes.of(S.Groups), C.Sizes.of(1), C.Sizes.of(1)},
@@ -367,6 +378,7 @@ private:
   PlanReport Report;
   std::deque<Block> Blocks;
   EqualLaunches Equal;
+  std::optional<LaunchTuner> Tuner;
   llvm::DenseMap<const Node *, const Buffer *> Buffers;
   llvm::DenseMap<const Buffer *, format::Argument> Bound; ///< inputs and outputs
   llvm::DenseSet<const Buffer *> Rewritten; ///< those that hold one value after another

@@ -33,6 +33,7 @@ struct PlanContext {
   KernelLibrary &Library;
   ConstantPool &Pool;
   bool ForProfile;
+  Tuning *Tuned;
 };
 
 /// Appends the plan to the entry.

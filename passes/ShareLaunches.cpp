@@ -257,6 +257,7 @@ std::optional<SharedLaunch> wholeGraph(llvm::MutableArrayRef<PlannedKernel> Kern
 
 Stage SharedLaunch::combined(std::vector<const Buffer *> OnChip) const {
   Stage All = *first().Own;
+  All.When.append(When);
   if (Chains.size() == 1 && Chains[0].size() == 1)
     return All;
   All.When.append(Small);

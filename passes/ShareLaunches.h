@@ -17,7 +17,8 @@ struct PlannedKernel {
   std::vector<Stage> Compact = {};
   /// The first and the last launch that its stages are in.
   size_t FirstLaunch = 0, LastLaunch = 0;
-  size_t Number = 0; ///< among the kernels of the report
+  size_t Number = 0;        ///< among the kernels of the report
+  std::string Choices = {}; ///< those of tuning, with which its stages were planned
 };
 
 struct Step {
@@ -31,6 +32,8 @@ struct SharedLaunch {
 
   /// If not empty, it stands in for all other launches where these guards hold.
   Index Small = {};
+  /// Tuning's guards, besides those of its stages.
+  Index When = {};
 
   const Step &first() const { return Chains[0][0]; }
   /// All of it as one stage. `OnChip` buffers stay in local memory.

@@ -1,6 +1,7 @@
 find_package(CLI11 REQUIRED)
 
-add_executable(clinker Compare.cpp Compile.cpp Drawing.cpp Explain.cpp Main.cpp Runner.cpp Trace.cpp)
+add_executable(clinker Compare.cpp Compile.cpp Drawing.cpp Explain.cpp Main.cpp Runner.cpp Trace.cpp
+                       Tune.cpp)
 target_compile_definitions(clinker PRIVATE CLINKER_VERSION="${PROJECT_VERSION}")
 target_link_libraries(clinker PRIVATE clinker_check clinker_frontend clinker_passes clinker_stub
                                       CLI11::CLI11)

@@ -36,6 +36,13 @@ struct Request {
   std::optional<std::vector<std::string>> Traced; ///< no names means all
   bool Profile = false;
 
+  // all but tune
+  std::string TuningFile;
+
+  // tune
+  std::vector<std::string> Sizes; ///< each NAME=VALUE, of a run-time size
+  std::string Seconds, Builders;
+
   // explain
   bool Dot = false, GraphML = false;
 };
@@ -52,8 +59,12 @@ public:
   static char ID;
 };
 
+std::vector<format::Target> targetsOf(const Request &R);
 llvm::Expected<FrontendResult> readModel(const Request &R, bool Traces);
 llvm::Expected<Lowered> lowerAndCheck(Program P, const Request &R, LoweringOptions Options);
+/// Likewise with the tuning file, if there is one. `Notes` prints which of its lines are ignored.
+llvm::Expected<Lowered> lowerTuned(Program P, const Request &R, LoweringOptions Options,
+                                   bool Notes);
 /// Takes the model from its source to a module whose code Clang has checked.
 llvm::Expected<CompiledModel> compileModel(const Request &R);
 
@@ -61,6 +72,12 @@ llvm::Error compile(const Request &R);
 /// `clinker import`
 llvm::Error importModel(const Request &R);
 llvm::Error explain(Request R);
+llvm::Error tune(Request R);
+/// Refuses to replace one of `Sources`.
+llvm::Error writeModule(const format::Module &Module, const std::string &Path,
+                        llvm::ArrayRef<std::string> Sources);
+/// Asks clinker-run which target suits the device.
+llvm::Expected<std::string> targetOfDevice(const Request &R);
 /// Has clinker-run carry out `run`, `bench` or `devices`.
 llvm::Error startRunner(llvm::StringRef Command, const Request &R);
 llvm::Error runModule(llvm::StringRef Command, const format::Module &Module, const Request &R);

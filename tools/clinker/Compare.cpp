@@ -5,14 +5,12 @@
 #include "tools/clinker/Commands.h"
 #include "tools/clinker/Trace.h"
 
-#include "runtime/format/tensor_file.h"
+#include "runtime/format/tensors/difference.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 
 #include <fmt/format.h>
-
-#include <cmath>
 
 namespace clinker {
 namespace {
@@ -71,33 +69,9 @@ const HostTensor *find(const Results &All, const std::string &Name) {
   return Found == All.end() ? nullptr : &*Found;
 }
 
-/// Far above what another order of a sum changes, and far below a wrong element.
-double toleranceOf(DType Type) {
-  switch (Type) {
-  case DType::bf16:
-    return 5e-2;
-  case DType::f16:
-    return 1e-2;
-  case DType::f32:
-    return 1e-4;
-  default:
-    return 1e-10;
-  }
-}
-
 size_t countOf(const HostTensor &T) { return T.data.view.size() / size_of(T.dtype); }
 Scalar elementOf(const HostTensor &T, size_t Position) {
   return Scalar::load(T.dtype, &T.data.view[Position * size_of(T.dtype)]);
-}
-
-/// The mean magnitude of the finite elements. An error of that order may land on one that is near
-/// 0.
-double typicalOf(const HostTensor &T) {
-  double Mean = 0;
-  for (size_t I = 0; is_float(T.dtype) && I < countOf(T); ++I)
-    if (double X = elementOf(T, I).real(); std::isfinite(X))
-      Mean += std::fabs(X) / double(countOf(T));
-  return Mean;
 }
 
 std::string indexText(size_t Position, llvm::ArrayRef<int64_t> Sizes) {
@@ -111,19 +85,7 @@ std::string indexText(size_t Position, llvm::ArrayRef<int64_t> Sizes) {
 
 /// How a value differs from the unfused run's; empty if it does not.
 std::string differenceOf(const HostTensor &Fast, const HostTensor &Plain, double Tolerance) {
-  double Typical = typicalOf(Plain);
-  auto Agree = [&](Scalar A, Scalar B) {
-    if (!is_float(A.dtype()))
-      return A == B;
-    double X = A.real(), Y = B.real();
-    if (!std::isfinite(X) || !std::isfinite(Y))
-      return X == Y || (std::isnan(X) && std::isnan(Y));
-    return std::fabs(X - Y) <= Tolerance * (std::fabs(Y) + Typical);
-  };
-  size_t Count = 0, First = 0;
-  for (size_t I = 0; I < countOf(Plain); ++I)
-    if (!Agree(elementOf(Fast, I), elementOf(Plain, I)) && Count++ == 0)
-      First = I;
+  auto [Count, First] = format::difference_of(Fast, Plain, Tolerance);
   if (Count == 0)
     return "";
   return fmt::format("in {} of {} elements; at {} it is {} optimized and {} unfused", Count,
@@ -175,7 +137,9 @@ private:
 
   /// Runs once, and leaves the file of --state as it is.
   llvm::Expected<Results> resultsOf(Program P, LoweringOptions Options) const {
-    CLINKER_TRY(Lowered Model, lowerAndCheck(std::move(P), R, Options));
+    CLINKER_TRY(Lowered Model, Options.Optimizes
+                                   ? lowerTuned(std::move(P), R, Options, /*Notes=*/false)
+                                   : lowerAndCheck(std::move(P), R, Options));
     llvm::FileRemover Saved, State;
     Request Once = R;
     Once.Steps = Once.StateFile = "";
@@ -197,7 +161,7 @@ private:
       Values.emplace_back(V.Out.Name, V.Loc);
     }
     for (const auto &N : G.Nodes)
-      Tolerance = std::max(Tolerance, toleranceOf(N->dtype()));
+      Tolerance = std::max(Tolerance, format::tolerance_of(N->dtype()));
     Tolerance = R.Tolerance.value_or(Tolerance);
     CLINKER_TRY(Unfused, resultsOf(std::move(P), {.Optimizes = false}));
     return llvm::Error::success();

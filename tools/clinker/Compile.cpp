@@ -17,7 +17,7 @@
 
 namespace clinker {
 
-static std::vector<format::Target> targetsOf(const Request &R) {
+std::vector<format::Target> targetsOf(const Request &R) {
   std::vector<format::Target> Targets;
   for (auto [Target, Name] : llvm::enumerate(format::target_names))
     if (R.Targets.empty() || llvm::is_contained(R.Targets, Name))
@@ -84,8 +84,11 @@ llvm::Expected<CompiledModel> compileModel(const Request &R) {
   CLINKER_TRY(FrontendResult Source, readModel(R, R.Traced.has_value()));
   if (R.Traced)
     CLINKER_CHECK(chooseTraces(Source.Built, *R.Traced));
-  CLINKER_TRY(Lowered Result, lowerAndCheck(std::move(Source.Built), R,
-                                            {.ForProfile = R.Profile || !R.ChromeTrace.empty()}));
+  CLINKER_TRY(Lowered Result,
+              lowerTuned(std::move(Source.Built), R,
+                         {.ForProfile = R.Profile || !R.ChromeTrace.empty()}, /*Notes=*/true));
+  if (!R.TuningFile.empty())
+    Source.FilesRead.push_back(R.TuningFile);
   return CompiledModel{std::move(Result), std::move(Source.FilesRead)};
 }
 
@@ -160,6 +163,11 @@ static llvm::Error writeResults(llvm::ArrayRef<StubFile> Files, const std::strin
       return errorAt({}, "cannot make the folder '" + Folder + "': " + Problem.message());
   writeAllOrNone(Files);
   return llvm::Error::success();
+}
+
+llvm::Error writeModule(const format::Module &Module, const std::string &Path,
+                        llvm::ArrayRef<std::string> Sources) {
+  return writeResults({{Path, format::serialize_module(Module)}}, "", Sources);
 }
 
 llvm::Error compile(const Request &R) {

@@ -12,6 +12,8 @@
 namespace clinker {
 namespace {
 
+constexpr const char *TuningDeviceHelp = "Whose lines of --tuning to use, where it has several";
+
 /// An option that is given once for each of its values, so that it never takes the model's name.
 CLI::Option *addRepeated(CLI::App &Command, const char *Name, std::vector<std::string> &Values,
                          const char *Form, const char *Help) {
@@ -39,6 +41,9 @@ CLI::App &addModelCommand(CLI::App &App, Request &R, const char *Name, const cha
   Command.add_option("--device", R.Device, "Run on the device whose name has this text")
       ->type_name("TEXT");
   addOnnxOptions(Command, R);
+  if (llvm::StringRef(Name) != "tune")
+    Command.add_option("--tuning", R.TuningFile, "Use the plans that clinker tune chose")
+        ->type_name("FILE");
   return Command;
 }
 
@@ -67,7 +72,7 @@ void addCompile(CLI::App &App, Request &R) {
       ->type_name("NS");
   addTrace(Command, R, "A debug build, which hands these values, or all, to Device::on_trace");
   Command.add_flag("--profile", R.Profile, "Keep what clinker-run needs for rates and lines");
-  Command.get_option("--device")->group(""); // accepted by all commands, though this needs none
+  Command.get_option("--device")->description(TuningDeviceHelp);
 }
 
 void addInputs(CLI::App &Command, Request &R) {
@@ -126,7 +131,34 @@ void addExplain(CLI::App &App, Request &R) {
   CLI::Option *Dot =
       Command.add_flag("--dot", R.Dot, "Draw the graph for Graphviz")->excludes(Json);
   Command.add_flag("--graphml", R.GraphML, "Draw it as GraphML")->excludes(Json, Dot);
-  Command.get_option("--device")->group("");
+  Command.get_option("--device")->description(TuningDeviceHelp);
+}
+
+void addTune(CLI::App &App, Request &R) {
+  CLI::App &Command = addModelCommand(
+      App, R, "tune", "Time other plans for each kernel, and write the faster ones down",
+      "  clinker tune gate.clk -D T=f16 --size N=8192\n"
+      "  clinker compile gate.clk --tuning gate.tuning -o generated\n"
+      "  clinker tune gate.clk --target generic --candidates gate.candidates");
+  addInputs(Command, R);
+  addRepeated(Command, "--size", R.Sizes, "NAME=VALUE",
+              "Tune at this value of a size that stays a run-time one");
+  Command
+      .add_option("-o", R.Output,
+                  "The tuning file to write or add to; by default NAME.tuning, beside the model")
+      ->type_name("FILE");
+  Command.add_option("--seconds", R.Seconds, "The time to spend on the device; by default 60")
+      ->type_name("N");
+  Command
+      .add_option("--builders", R.Builders,
+                  "Processes that build kernels ahead; by default none for a CPU")
+      ->type_name("N");
+  Command
+      .add_option("--candidates", R.ModuleFile,
+                  "Only write the candidates, for clinker-run tune; needs no device")
+      ->type_name("FILE")
+      ->excludes("-o", "--size", "--seconds", "--builders", "--input", "--state", "--seed",
+                 "--device");
 }
 
 void addImport(CLI::App &App, Request &R) {
@@ -139,9 +171,11 @@ void addImport(CLI::App &App, Request &R) {
 }
 
 llvm::Error carryOut(const std::string &Command, const Request &R) {
-  if (Command != "compile" && R.Targets.size() > 1)
+  if (Command != "compile" && R.ModuleFile.empty() && R.Targets.size() > 1)
     return errorAt({}, Command + " takes one --target");
   try {
+    if (Command == "tune")
+      return tune(R);
     if (Command == "import")
       return importModel(R);
     if (Command == "compile" || Command == "explain")
@@ -161,6 +195,7 @@ llvm::Error run(int Count, char **Arguments) {
   addRun(App, R);
   addBench(App, R);
   addExplain(App, R);
+  addTune(App, R);
   addImport(App, R);
   App.add_subcommand("devices", "List the OpenCL devices");
   App.footer("Examples:\n"

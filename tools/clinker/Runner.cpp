@@ -1,8 +1,9 @@
-// `clinker run`, `bench` and `devices`. Clang's libraries and an OpenCL driver cannot share a
-// process, so these hand a temporary module to clinker-run.
+// `clinker run`, `bench`, `tune` and `devices`. Clang's libraries and an OpenCL driver cannot share
+// a process, so these hand a temporary module to clinker-run.
 
 #include "tools/clinker/Commands.h"
 
+#include "runtime/format/files.h"
 #include "runtime/format/module_file.h"
 
 #include "llvm/Support/FileSystem.h"
@@ -10,13 +11,16 @@
 #include "llvm/Support/Program.h"
 #include "llvm/Support/Signals.h"
 
+#include <csignal>
+
 namespace clinker {
 
 namespace sys = llvm::sys;
 
 char RunnerFailed::ID;
 
-static llvm::Error execute(llvm::ArrayRef<std::string> Arguments) {
+static llvm::Error execute(llvm::ArrayRef<std::string> Arguments,
+                           std::optional<llvm::StringRef> OutputFile = {}) {
   llvm::SmallString<128> Runner(sys::fs::getMainExecutable("clinker", nullptr));
   sys::path::remove_filename(Runner);
   sys::path::append(Runner, "clinker-run");
@@ -25,7 +29,8 @@ static llvm::Error execute(llvm::ArrayRef<std::string> Arguments) {
   llvm::SmallVector<llvm::StringRef> Words{Runner};
   Words.append(Arguments.begin(), Arguments.end());
   std::string Problem;
-  int Status = sys::ExecuteAndWait(Runner, Words, std::nullopt, {}, 0, 0, &Problem);
+  int Status = sys::ExecuteAndWait(Runner, Words, std::nullopt,
+                                   {std::nullopt, OutputFile, std::nullopt}, 0, 0, &Problem);
   if (Status < 0)
     return errorAt({}, "clinker-run, or the OpenCL driver in it, stopped: " + Problem);
   return Status == 0 ? llvm::Error::success() : llvm::make_error<RunnerFailed>();
@@ -42,6 +47,8 @@ static std::vector<std::string> runnerOptions(const Request &R) {
   for (const std::string &Definition : R.Definitions)
     if (dtype_named(llvm::StringRef(Definition).split('=').second))
       Add("-D", Definition);
+  for (const std::string &Size : R.Sizes)
+    Add("-D", Size);
   for (const std::string &Target : R.Targets)
     Add("--target", Target);
   Add("--device", R.Device);
@@ -52,6 +59,8 @@ static std::vector<std::string> runnerOptions(const Request &R) {
   Add("--seed", R.Seed);
   Add("--steps", R.Steps);
   Add("--chrome-trace", R.ChromeTrace);
+  Add("--seconds", R.Seconds);
+  Add("--builders", R.Builders);
   if (R.Json)
     Words.emplace_back("--json");
   if (R.Profile)
@@ -75,7 +84,20 @@ llvm::Error runModule(llvm::StringRef Command, const format::Module &Module, con
   format::save_module(Path, Module);
   std::vector<std::string> Words = runnerOptions(R);
   Words.insert(Words.begin(), {Command.str(), Path});
+  // Ctrl-C tells a tuning run to finish, which this process waits for.
+  if (Command == "tune")
+    std::signal(SIGINT, [](int) {});
   return execute(Words);
+}
+
+llvm::Expected<std::string> targetOfDevice(const Request &R) {
+  llvm::FileRemover Remover;
+  CLINKER_TRY(std::string Path, temporaryFile("txt", Remover));
+  CLINKER_CHECK(execute({"target", "--device", R.Device}, Path));
+  // A driver may have printed lines of its own first.
+  format::Bytes Printed = format::map_file(Path);
+  llvm::StringRef Text = llvm::StringRef(format::as_text(Printed.view)).rtrim();
+  return Text.substr(Text.rfind('\n') + 1).str();
 }
 
 llvm::Error startRunner(llvm::StringRef Command, const Request &R) {

@@ -6,6 +6,8 @@
 #                   [CONSTANTS <input>=<file>...]      inputs of an ONNX model to fix
 #                   [PRECISION <f32|f16>]              of ONNX models; by default, their own
 #                   [GRAPH <graph>]                    by default, all
+#                   [TUNING <file>]                    that clinker tune wrote
+#                   [TUNING_DEVICE <text>]             whose lines to use, where it has several
 #                   [TRACE [<name>...]]                a debug build; by default, of all values
 #                   [MODULE])                          a library to load at run time, with the C API
 #
@@ -15,12 +17,12 @@
 cmake_policy(VERSION 3.22)
 
 function(clinker_add_model target model)
-  cmake_parse_arguments(PARSE_ARGV 2 arg "MODULE" "NAMESPACE;GRAPH;PRECISION"
+  cmake_parse_arguments(PARSE_ARGV 2 arg "MODULE" "NAMESPACE;GRAPH;PRECISION;TUNING;TUNING_DEVICE"
                         "DEFINITIONS;TARGETS;INCLUDE_DIRECTORIES;CONSTANTS;TRACE")
   if(arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "clinker_add_model does not understand '${arg_UNPARSED_ARGUMENTS}'. After "
       "the model it takes DEFINITIONS, TARGETS, INCLUDE_DIRECTORIES, NAMESPACE, CONSTANTS, "
-      "PRECISION, GRAPH, TRACE and MODULE.")
+      "PRECISION, GRAPH, TUNING, TUNING_DEVICE, TRACE and MODULE.")
   endif()
 
   if(NOT CMAKE_CXX_COMPILER_LOADED)
@@ -63,6 +65,13 @@ function(clinker_add_model target model)
   endif()
   if(DEFINED arg_GRAPH)
     list(APPEND options --graph "${arg_GRAPH}")
+  endif()
+  if(DEFINED arg_TUNING)
+    cmake_path(ABSOLUTE_PATH arg_TUNING NORMALIZE)
+    list(APPEND options --tuning "${arg_TUNING}")
+  endif()
+  if(DEFINED arg_TUNING_DEVICE)
+    list(APPEND options --device "${arg_TUNING_DEVICE}")
   endif()
   if(DEFINED arg_TRACE OR TRACE IN_LIST arg_KEYWORDS_MISSING_VALUES)
     list(APPEND options --trace ${arg_TRACE})

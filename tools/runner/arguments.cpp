@@ -1,5 +1,6 @@
 #include "tools/runner/arguments.h"
 
+#include "runtime/format/candidates.h"
 #include "runtime/format/files.h"
 #include "runtime/format/sizes.h"
 #include "runtime/format/tensors/given.h"
@@ -96,22 +97,22 @@ std::vector<const Entry *> find_entries(const format::Module &module, const std:
 }
 
 bool has_input(const Entry &entry, const std::string &name) {
-  return std::ranges::count(entry.given_inputs(), name, &Parameter::name) > 0;
+  return std::ranges::count(declared_inputs(entry), name, &Parameter::name) > 0;
 }
 
 /// A file given without a name. A .npy file is for the input of its own name, or the only input.
 void read_bundle(const Entry &entry, const std::string &path, GivenInputs &given) {
   const auto is_input = [&](const std::string &name) { return has_input(entry, name); };
   const std::vector<HostTensor> tensors = format::read_tensors(path, is_input);
-  if (tensors.empty() && !entry.given_inputs().empty())
+  if (tensors.empty() && !declared_inputs(entry).empty())
     throw Error(fmt::format("no tensor in '{0}' has the name of an input ({1}); for a file with "
                             "one tensor, write --input NAME={0}",
-                            path, list(entry.given_inputs(), &Parameter::name)));
+                            path, list(declared_inputs(entry), &Parameter::name)));
   for (const HostTensor &tensor : tensors) {
     std::string name = tensor.name;
     if (name.empty())
-      name = entry.given_inputs().size() == 1 ? entry.given_inputs()[0].name
-                                              : std::filesystem::path(path).stem().string();
+      name = declared_inputs(entry).size() == 1 ? declared_inputs(entry)[0].name
+                                                : std::filesystem::path(path).stem().string();
     if (!is_input(name))
       throw Error(fmt::format("say which input '{0}' is for: --input NAME={0}", path));
     if (const auto [place, is_new] = given.try_emplace(name, Given{tensor, path}); !is_new)
@@ -137,7 +138,7 @@ GivenInputs read_inputs(const Entry &entry, const std::vector<std::string> &word
       read_bundle(entry, word, bundled);
     } else {
       throw Error(fmt::format("{} has no input '{}'; its inputs are: {}", entry.graph, name,
-                              list(entry.given_inputs(), &Parameter::name)));
+                              list(declared_inputs(entry), &Parameter::name)));
     }
   }
   named.merge(bundled);
@@ -255,6 +256,8 @@ Arguments gather_arguments(const format::Module &module, const Options &options,
       values.emplace_back(adapt(parameter, given.at(parameter.name)));
     else if (is_size && definitions.sizes.contains(parameter.name))
       values.emplace_back(scalar(definitions.sizes.at(parameter.name)));
+    else if (parameter.name.starts_with(format::selector_prefix))
+      values.emplace_back(scalar(std::int64_t{0}));
     else if (!is_size && missing == MissingInputs::make_random)
       values.emplace_back();
     else

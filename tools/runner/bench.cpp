@@ -6,8 +6,6 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include <chrono>
-
 namespace clinker::runner {
 namespace {
 
@@ -19,16 +17,8 @@ constexpr int stream_batches = 7;
 constexpr int least_single_calls = 3;
 
 double median_us(Job &job, int calls, int batches) {
-  using Clock = std::chrono::steady_clock;
-  std::vector<double> times;
-  for (int batch = 0; batch < batches; ++batch) {
-    const Clock::time_point start = Clock::now();
-    for (int call = 0; call < calls; ++call)
-      job.call();
-    job.device.finish();
-    times.push_back(std::chrono::duration<double, std::micro>(Clock::now() - start).count() /
-                    calls);
-  }
+  std::vector<double> times(batches);
+  std::ranges::generate(times, [&] { return job.time_calls(calls); });
   return median(times);
 }
 

@@ -3,6 +3,7 @@
 #include "runtime/format/files.h"
 #include "runtime/format/module_file.h"
 
+#include <chrono>
 #include <filesystem>
 
 namespace clinker::runner {
@@ -41,8 +42,7 @@ Request::Request(const Options &options, MissingInputs missing)
 
 Job::Job(const Request &request, bool profiling)
     : device(DeviceOptions{request.options.device, request.options.target, profiling}),
-      request_(request), executable_(device, request.file.view, request.file.owner,
-                                     {request.arguments.state_sizes, request.options.seed}),
+      request_(request), executable_(new_executable()),
       input_tensors_(request.entry().given_inputs().size()),
       outputs_(request.entry().given_outputs().size()) {
   if (const std::string &path = request.options.state_path; std::filesystem::exists(path)) {
@@ -76,19 +76,64 @@ void Job::save_state() const {
     executable_.save(request_.options.state_path);
 }
 
+static format::HostTensor on_host(const std::string &name, const AnyTensor &tensor,
+                                  format::Bytes data) {
+  return {name, tensor.dtype(), {tensor.shape().begin(), tensor.shape().end()}, std::move(data)};
+}
+
 std::vector<format::HostTensor> Job::download() const {
   device.finish();
   std::vector<format::HostTensor> results;
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
-    const AnyTensor &output = outputs_[i];
-    std::string data(output.bytes(), '\0');
-    output.read_bytes(std::as_writable_bytes(std::span(data)));
-    results.push_back({request_.entry().outputs[i].name,
-                       output.dtype(),
-                       {output.shape().begin(), output.shape().end()},
-                       format::own_bytes(std::move(data))});
+    std::string data(outputs_[i].bytes(), '\0');
+    outputs_[i].read_bytes(std::as_writable_bytes(std::span(data)));
+    results.push_back(
+        on_host(request_.entry().outputs[i].name, outputs_[i], format::own_bytes(std::move(data))));
   }
   return results;
+}
+
+void Job::inspect(const std::function<void(const format::HostTensor &)> &look) {
+  const auto show = [&](const std::string &name, const AnyTensor &tensor) {
+    inspected_.resize(std::max(inspected_.size(), tensor.bytes()));
+    const std::span<std::byte> data = std::span(inspected_).first(tensor.bytes());
+    tensor.read_bytes(data);
+    look(on_host(name, tensor, {data, nullptr}));
+  };
+  for (std::size_t i = 0; i < outputs_.size(); ++i)
+    show(request_.entry().outputs[i].name, outputs_[i]);
+  for (const std::uint32_t variable : request_.entry().state_outputs)
+    show(request_.module.state->variables[variable].name, executable_.get(variable));
+}
+
+Executable Job::new_executable() const {
+  return {device,
+          request_.file.view,
+          request_.file.owner,
+          {request_.arguments.state_sizes, request_.options.seed}};
+}
+
+void Job::restart(std::span<const std::size_t> scratch_bytes) {
+  executable_ = new_executable();
+  if (is_resumed_)
+    executable_.load(request_.options.state_path);
+  // The old scratch is back in the pool, where the next call finds these.
+  std::vector<AnyTensor> spoiled = outputs_;
+  for (const std::size_t bytes : scratch_bytes)
+    spoiled.push_back(device.empty(DType::u8, {bytes}));
+  for (AnyTensor &tensor : spoiled) {
+    junk_.resize(std::max(junk_.size(), tensor.bytes()), std::byte{0xff});
+    tensor.write_bytes(std::span(junk_).first(tensor.bytes()));
+  }
+}
+
+double Job::time_calls(int calls) {
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point start = Clock::now();
+  for (int made = 0; made < calls; ++made)
+    call();
+  device.finish();
+  return std::chrono::duration<double, std::micro>(Clock::now() - start).count() / calls;
 }
 
 } // namespace clinker::runner

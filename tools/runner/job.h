@@ -28,6 +28,14 @@ public:
   Profile profile() {
     return executable_.profile(request_.arguments.entry, inputs_, output_pointers_);
   }
+  /// Makes calls that one wait ends, and gives the microseconds for each.
+  double time_calls(int calls);
+  void set_size(std::size_t input, std::int64_t value) { inputs_[input] = Input::scalar(value); }
+  /// Goes back to the first state, and spoils the outputs and scratch buffers of these sizes, so
+  /// that what the next call fails to write is not right by chance.
+  void restart(std::span<const std::size_t> scratch_bytes);
+  /// Shows each result, and each variable that the graph writes, in memory that the next reuses.
+  void inspect(const std::function<void(const format::HostTensor &)> &look);
   /// The last call's results, and then its traced values.
   std::vector<format::HostTensor> download() const;
   /// Writes the file of --state, unless it holds the state already.
@@ -36,6 +44,8 @@ public:
   const Device device;
 
 private:
+  Executable new_executable() const;
+
   const Request &request_;
   Executable executable_;
   bool is_resumed_ = false;
@@ -44,6 +54,8 @@ private:
   std::vector<AnyTensor> outputs_; ///< the results, and then the traced values
   std::size_t traces_seen_ = 0;
   std::vector<AnyTensor *> output_pointers_;
+  std::vector<std::byte> junk_; ///< NaN in every float dtype
+  std::vector<std::byte> inspected_;
 };
 
 } // namespace clinker::runner

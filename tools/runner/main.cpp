@@ -10,13 +10,16 @@
 using namespace clinker::runner;
 
 /// CLI11 alone would take -1 as the largest number, and 010 as 8.
-static void add_count(CLI::App &command, const std::string &option, std::uint64_t &value,
+template <typename Count>
+static void add_count(CLI::App &command, const std::string &option, Count &count,
                       std::uint64_t least, const char *help) {
-  const auto parse = [&value, option, least](const std::string &text) {
+  const auto parse = [&count, option, least](const std::string &text) {
+    std::uint64_t value = 0;
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
     if (error != std::errc() || end != text.data() + text.size() || value < least)
       throw std::runtime_error(option + " " + text + ": give a whole number from " +
                                std::to_string(least) + " to 2**64 - 1");
+    count = value;
   };
   command.add_option_function<std::string>(option, parse, help)->type_name("N");
 }
@@ -62,6 +65,23 @@ int main(int argc, char **argv) try {
       ->type_name("FILE");
   timing.callback([&] { bench(options); });
 
+  int status = 0;
+  CLI::App &tuning =
+      add_command(app, "tune", "Time a graph's candidate plans, and write a tuning file", options);
+  tuning.get_option("MODULE")->description("From clinker tune --candidates");
+  tuning.remove_option(tuning.get_option("-o"));
+  tuning.add_option("-o", options.tuning_path, "The tuning file to write or add to")
+      ->type_name("FILE")
+      ->required();
+  add_count(tuning, "--seconds", options.seconds, 1, "The time to spend; by default 60");
+  add_count(tuning, "--builders", options.builders, 0,
+            "Processes that build kernels ahead; by default none for a CPU");
+  tuning.callback([&] { status = tune(options); });
+  CLI::App &target = *app.add_subcommand("target", "Print the target that suits a device");
+  target.add_option("--device", options.device, "Part of its name, or its number")
+      ->type_name("TEXT");
+  target.callback([&] { print_target(options); });
+
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success &help) {
@@ -69,7 +89,7 @@ int main(int argc, char **argv) try {
   }
   if (!std::cout.flush() || std::ferror(stdout))
     throw std::runtime_error("cannot write to standard output");
-  return 0;
+  return status;
 } catch (const std::bad_alloc &) {
   std::cerr << "error: the host is out of memory\n";
   return 1;

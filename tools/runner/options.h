@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,9 @@ struct Options {
   std::string output_path;
   std::string state_path;
   std::string chrome_trace_path;
+  std::string tuning_path;
+  std::uint64_t seconds = 60;
+  std::optional<std::uint64_t> builders;
   std::uint64_t seed = 0;
   std::uint64_t steps = 1;
   bool json = false;
@@ -24,6 +28,9 @@ struct Options {
 };
 
 void list_devices();
+void print_target(const Options &options);
+/// Gives the exit status.
+int tune(const Options &options);
 void run(const Options &options);
 void bench(const Options &options);
 

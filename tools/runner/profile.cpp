@@ -136,10 +136,13 @@ void write_chrome_trace(const std::string &path, const std::string &device,
 
 } // namespace
 
+double exact_median(std::vector<double> values) {
+  std::sort(values.begin(), values.end());
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
 double median(std::vector<double> times) {
-  std::sort(times.begin(), times.end());
-  const double middle = (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
-  return std::round(middle * 100) / 100;
+  return std::round(exact_median(std::move(times)) * 100) / 100;
 }
 
 std::string json_text(const Json &value) {

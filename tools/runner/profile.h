@@ -7,6 +7,7 @@
 
 namespace clinker::runner {
 
+double exact_median(std::vector<double> values);
 /// Rounded to a hundredth of a microsecond.
 double median(std::vector<double> times);
 
