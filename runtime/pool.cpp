@@ -51,7 +51,10 @@ Storage *Pool::take(std::size_t bytes) {
                 fmt::format("a tensor takes {} bytes, but {} allows {} in one buffer; work on "
                             "smaller batches",
                             bytes, hardware_.info.name, hardware_.largest_buffer));
-  const std::size_t capacity = std::min<std::uint64_t>(round_up(bytes), hardware_.largest_buffer);
+  // Oclgrind checks each access against its buffer's size, so slack would hide an overrun.
+  const bool is_exact = hardware_.info.platform == "Oclgrind";
+  const std::size_t capacity =
+      is_exact ? bytes : std::min<std::uint64_t>(round_up(bytes), hardware_.largest_buffer);
   Storage *storage = take_idle(capacity);
   if (!storage)
     storage = create(capacity);

@@ -1,6 +1,7 @@
 """Keeps a driver, or Oclgrind, running from one module to the next, by way of test/runtime/batch.cpp."""
 
 import contextlib
+import re
 import select
 import subprocess
 import tempfile
@@ -8,11 +9,14 @@ from dataclasses import dataclass, field
 
 from harness import TIMEOUT_SECONDS
 from places import BIN, environment
+from plans import plans_by_kernel
 
 RUNS_PER_PROCESS = 200  # some drivers keep a part of each program
 # Optimized code has instructions that the check for uninitialized values does not know.
-OCLGRIND = ("oclgrind", "--data-races", "--uninitialized", "--check-api", "--max-errors", "2")
-OCLGRIND += ("--build-options", "-cl-opt-disable")
+SIMULATOR = ("oclgrind", "--data-races", "--check-api", "--max-errors", "2", "--build-options", "-cl-opt-disable")
+OCLGRIND = (*SIMULATOR, "--uninitialized")
+# This gets the cpu target's kernels, in which that check takes half of a defined vector for undefined.
+SMALL_DEVICE = (*SIMULATOR, "--max-wgsize", "64", "--local-mem-size", "4096")
 
 
 @dataclass(frozen=True)
@@ -31,15 +35,20 @@ class Way:
 WAYS = {target: Way((target,)) for target in ("cpu", "generic", "nvidia")} | {
     "nvidia-mma": Way(("nvidia",), variables={"CLINKER_NO_WGMMA": "1"}),
     "oclgrind": Way(("generic",), OCLGRIND),
-    "oclgrind-small": Way(("generic", "cpu"), (*OCLGRIND, "--max-wgsize", "64", "--local-mem-size", "4096")),
+    "oclgrind-small": Way(("generic", "cpu"), SMALL_DEVICE),
 }
 
 
 class Batch:
-    def __init__(self, way, build_options=""):
-        self.way, self.command = way, [*way.simulator, BIN / "batch-run", build_options]
+    def __init__(self, way, build_options="", fault=()):
+        self.way, self.command = way, [*way.simulator, BIN / "batch-run", build_options, *fault]
         self.process, self.runs = None, 0
         self.device, self.launched = None, set()  # the names of kernels
+
+    def reached(self, module):
+        """The plans of the kernels that have run since the last time of asking."""
+        plans, kernels, self.launched = plans_by_kernel(module), self.launched, set()
+        return {plan for kernel in kernels for plan in plans[kernel]}
 
     def start(self):
         self.log = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
@@ -68,7 +77,8 @@ class Batch:
         target = self.way.targets[0] if len(self.way.targets) == 1 else ""
         outcome, *fields = self.ask([module, target, made, *given], seconds).split("\t")
         self.log.seek(0)
-        logged, self.runs = self.log.read(), self.runs + 1
+        logged = re.sub(r"\d+ warnings? generated.\n", "", self.log.read())
+        self.runs += 1
         if outcome != "ran" or (logged and self.way.simulator):
             self.stop()
             return logged if outcome == "ran" else f"{' '.join(fields)}\n{logged}"

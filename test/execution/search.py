@@ -23,7 +23,7 @@ from batch import WAYS, Batch
 from generated import generate
 from harness import TIMEOUT_SECONDS, compile_check, run_check
 from places import BIN, BUILD, MODULES, start_bundle
-from plans import plans_by_kernel, plans_of, unlisted
+from plans import plans_of, unlisted
 
 MOST_SIMULATED = 6000  # elements of one value, for Oclgrind
 
@@ -52,7 +52,6 @@ def module_of(check, way, folder):
 def outcome_of(graph, name, batch, seconds, folder):
     """What is wrong, and the plans that ran."""
     check = graph.check(name)
-    batch.launched.clear()
     try:
         module = module_of(check, batch.way, folder)
     except (AssertionError, subprocess.TimeoutExpired) as error:
@@ -60,9 +59,7 @@ def outcome_of(graph, name, batch, seconds, folder):
     problems = run_check(check, partial(batch.run, module, seconds=seconds))
     if problems:
         batch.stop()  # a stray write may have damaged the process
-    plans = plans_by_kernel(module)
-    reached = {plan for kernel in batch.launched for plan in plans[kernel]}
-    return problems or unlisted(module, batch.way.targets[-1]), reached
+    return problems or unlisted(module, batch.way.targets[-1]), batch.reached(module)
 
 
 def shrunk(graph, fails):

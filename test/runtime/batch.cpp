@@ -1,5 +1,6 @@
 // Runs one module after another for test/execution/search.py, since starting a driver takes longer
-// than most graphs do. Its argument, if any, is added to the options of each build.
+// than most graphs do. Its first argument is added to the options of each build. Two more plant a
+// fault: they are a text in the kernels' source, and what replaces it.
 //
 // A line of input is MODULE, TARGET, OUTPUT and the runner's --input values, with tabs between.
 // Its answer is a line of "ran", the device and the kernels, or "error" and a message.
@@ -14,7 +15,21 @@
 
 using namespace clinker;
 
-static std::string more_options;
+static std::string more_options, right_text, wrong_text;
+
+// NOLINTNEXTLINE(readability-identifier-naming)
+cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char **strings,
+                                     const size_t *lengths, cl_int *errcode_ret) {
+  std::string source;
+  for (cl_uint i = 0; i < count; ++i)
+    source.append(strings[i], lengths[i]);
+  if (const size_t at = source.find(right_text); at != std::string::npos)
+    source.replace(at, right_text.size(), wrong_text);
+  const char *text = source.c_str();
+  const auto real =
+      reinterpret_cast<decltype(&clCreateProgramWithSource)>(dlsym(RTLD_NEXT, __func__));
+  return real(context, 1, &text, nullptr, errcode_ret);
+}
 
 // NOLINTNEXTLINE(readability-identifier-naming)
 cl_int clBuildProgram(cl_program program, cl_uint num_devices, const cl_device_id *device_list,
@@ -53,7 +68,9 @@ static std::string answer(const runner::Options &options) try {
 }
 
 int main(int argc, char **argv) {
-  more_options = argc > 1 ? argv[1] : "";
+  const std::array settings{&more_options, &right_text, &wrong_text};
+  for (int i = 1; i < argc; ++i)
+    *settings.at(i - 1) = argv[i];
   for (std::string line; std::getline(std::cin, line);)
     std::cout << answer(options_of(line)) << '\n' << std::flush;
 }

@@ -12,11 +12,12 @@ def far_lookup(m, x):
     return m.let(m.dtype(x), far, near)
 
 
-@kind(1)
+@kind(1.3)
 def large_product(m, _):
     """For tensor cores, a depth that is cut, and the largest tiles."""
-    dtype = m.pick("f32", "f32", "f16", "bf16", "f64")
-    rows, depth, columns = m.pick((264, 136, 520), (40, 4104, 112), (24, 72, 17000), (1400, 24, 1408), (1400, 24, 1408))
+    dtype = m.pick("f32", "f32", "f32", "f16", "f16", "bf16", "f64")
+    shapes = [(264, 136, 520), (40, 4104, 112), (24, 72, 17000), (520, 264, 520), (1400, 40, 1408)]
+    rows, depth, columns = m.pick(*shapes)
     rows, depth = rows - m.pick(0, 0, 1), depth - m.pick(0, 0, 3)
     turned = m.chance(0.5)
     a, b = (m.input(dtype, dims, -1, 1) for dims in ([rows, depth], [columns, depth] if turned else [depth, columns]))
@@ -49,7 +50,7 @@ def transposed_sum(m, _):
 @kind(0.8)
 def rounds(m, _):
     """A loop that stays in one kernel: over short or long rows, or with a record of each round."""
-    x = m.input(m.pick("f32", "i32"), [m.pick(2, 5), m.pick(3, 70, 8300, 8300)])
+    x = m.input(m.pick("f32", "i32"), [m.pick(2, 5), m.pick(3, 70, 4200, 8300)])
     start, record = f"$ = {x}", ""
     body = f"$ = ($ - max($, axis=1, keepdims=true) * {x}) % 5"
     if m.chance(0.4):
@@ -61,11 +62,14 @@ def rounds(m, _):
 
 @kind(0.4)
 def scattered_rows(m, _):
-    dtype, rows, width = m.pick("f32", "i32", "f16"), m.pick(3, 50), m.pick(4, 16, 132)
-    x = m.input(dtype, [rows, width])
+    dtype, width = m.pick("f32", "f32", "i32", "f16"), m.pick(4, 16, 132)
+    x = m.input(dtype, [m.pick(3, 50), width])
     count = m.pick(7, 300)
-    change = f"$[{m.positions(x, 0, [count])}] = {m.input(dtype, [count, width])}"
-    return m.block(dtype, f"$ = {x}; {change}", f"$ = copy({x}); {change}")
+    at, rows = m.positions(x, 0, [count]), m.input(dtype, [count, width])
+    if dtype == "f32":
+        added = f"scatter_add(zeros_like({x}), 0, broadcast_to({at}[:, none], {rows}.shape), {rows})"
+        return m.let(dtype, f"grad(sum({x}[{at}] * {rows}), {x})", added)
+    return m.block(dtype, f"$ = {x}; $[{at}] = {rows}", f"$ = copy({x}); $[{at}] = {rows}")
 
 
 @kind(0.3)
