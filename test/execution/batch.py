@@ -13,9 +13,11 @@ from plans import plans_by_kernel
 
 RUNS_PER_PROCESS = 200  # some drivers keep a part of each program
 # Optimized code has instructions that the check for uninitialized values does not know.
-SIMULATOR = ("oclgrind", "--data-races", "--check-api", "--max-errors", "2", "--build-options", "-cl-opt-disable")
-OCLGRIND = (*SIMULATOR, "--uninitialized")
-# This gets the cpu target's kernels, in which that check takes half of a defined vector for undefined.
+SIMULATOR = ("oclgrind", "--check-api", "--max-errors", "2", "--build-options", "-cl-opt-disable")
+# The least that a device must grant to get the generic target.
+OCLGRIND = (*SIMULATOR, "--data-races", "--uninitialized", "--max-wgsize", "256", "--local-mem-size", "32768")
+# This one gets the cpu target, for which those two checks raise false alarms. Oclgrind takes half of a defined
+# vector for undefined, and a row's last vector reads lanes of the next row, which it then drops.
 SMALL_DEVICE = (*SIMULATOR, "--max-wgsize", "64", "--local-mem-size", "4096")
 
 
