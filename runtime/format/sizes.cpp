@@ -9,25 +9,26 @@
 namespace clinker::format {
 namespace {
 
-/// Empty where a symbol is not known yet, or after an overflow.
-using Size = std::optional<std::int64_t>;
+/// Empty where a symbol is not known yet.
+using Symbol = std::optional<std::int64_t>;
 
 constexpr std::int64_t largest_size = std::numeric_limits<std::int64_t>::max();
+/// The value of a size that needs such a symbol, or overflows. Optional values would make a call
+/// with new sizes several times as slow.
+constexpr std::int64_t unknown = std::numeric_limits<std::int64_t>::min();
 
-Size add(std::int64_t a, std::int64_t b) {
+std::int64_t add(std::int64_t a, std::int64_t b) {
   std::int64_t sum = 0;
-  return __builtin_add_overflow(a, b, &sum) ? Size() : sum;
+  return __builtin_add_overflow(a, b, &sum) ? unknown : sum;
 }
 
-Size multiply(std::int64_t a, std::int64_t b) {
+std::int64_t multiply(std::int64_t a, std::int64_t b) {
   std::int64_t product = 0;
-  return __builtin_mul_overflow(a, b, &product) ? Size() : product;
+  return __builtin_mul_overflow(a, b, &product) ? unknown : product;
 }
 
-Size floor_divide(std::int64_t a, std::int64_t b) {
-  if (b == 0 || b == -1)
-    return multiply(a, b);
-  return a / b - (a % b != 0 && (a < 0) != (b < 0));
+std::int64_t floor_divide(std::int64_t a, std::int64_t b) {
+  return b == 0 ? 0 : a / b - (a % b != 0 && (a < 0) != (b < 0));
 }
 
 std::int64_t divide_shift(std::int64_t divisor) {
@@ -48,44 +49,41 @@ std::int64_t divide_multiplier(std::int64_t divisor, std::int64_t bits) {
   return static_cast<std::int64_t>((quotient + 1) & (~std::uint64_t{0} >> (64 - bits)));
 }
 
-bool reads_a(SizeOp op) { return op >= SizeOp::add; }
-bool reads_b(SizeOp op) { return op >= SizeOp::add && op <= SizeOp::maximum; }
-
-Size evaluate_step(const SizeNode &node, std::span<const Size> earlier,
-                   std::span<const Size> symbols, const DeviceFacts &facts) {
-  const Size a = reads_a(node.op) ? earlier[node.a] : node.a;
-  const Size b = reads_b(node.op) ? earlier[node.b] : node.b;
-  if (!a || !b)
-    return std::nullopt;
+std::int64_t evaluate_step(const SizeNode &node, const std::int64_t *earlier,
+                           std::span<const Symbol> symbols, const DeviceFacts &facts) {
+  const auto of_both = [&](auto function) {
+    const std::int64_t a = earlier[node.a], b = earlier[node.b];
+    return a == unknown || b == unknown ? unknown : function(a, b);
+  };
   switch (node.op) {
   case SizeOp::constant:
-    return a;
+    return node.a;
   case SizeOp::symbol:
-    return symbols[*a];
+    return symbols[node.a].value_or(unknown);
   case SizeOp::device:
-    return facts[*a];
+    return facts[node.a];
   case SizeOp::add:
-    return add(*a, *b);
+    return of_both(add);
   case SizeOp::multiply:
-    return multiply(*a, *b);
+    return of_both(multiply);
   case SizeOp::floor_divide:
-    return floor_divide(*a, *b);
+    return of_both(floor_divide);
   case SizeOp::maximum:
-    return std::max(*a, *b);
+    return of_both(std::ranges::max);
   case SizeOp::divide_multiplier:
-    return divide_multiplier(*a, *b);
+    return earlier[node.a] == unknown ? unknown : divide_multiplier(earlier[node.a], node.b);
   case SizeOp::divide_shift:
-    return divide_shift(*a);
+    return earlier[node.a] == unknown ? unknown : divide_shift(earlier[node.a]);
   }
-  return std::nullopt;
+  return unknown;
 }
 
-std::vector<Size> evaluate_steps(std::span<const SizeNode> steps, std::span<const Size> symbols,
-                                 const DeviceFacts &facts = {}) {
-  std::vector<Size> values;
-  values.reserve(steps.size());
-  for (const SizeNode &node : steps)
-    values.push_back(evaluate_step(node, values, symbols, facts));
+std::vector<std::int64_t> evaluate_steps(std::span<const SizeNode> steps,
+                                         std::span<const Symbol> symbols,
+                                         const DeviceFacts &facts = {}) {
+  std::vector<std::int64_t> values(steps.size());
+  for (std::size_t i = 0; i < steps.size(); ++i)
+    values[i] = evaluate_step(steps[i], values.data(), symbols, facts);
   return values;
 }
 
@@ -168,13 +166,19 @@ private:
     return false;
   }
 
+  std::optional<std::int64_t> value_of(SizeId size, std::span<const Symbol> symbols) const {
+    const std::int64_t value =
+        evaluate_steps(std::span(entry_.sizes).first(size + 1), symbols).back();
+    return value == unknown ? std::nullopt : std::optional(value);
+  }
+
   Solutions solve(std::size_t symbol) const {
     Solutions solutions;
-    std::vector<Size> trial = symbols_;
+    std::vector<Symbol> trial = symbols_;
     for (const Dimension &dimension : dimensions_) {
-      const auto at = [&](Size value) {
+      const auto at = [&](Symbol value) {
         trial[symbol] = value;
-        return evaluate_steps(std::span(entry_.sizes).first(dimension.size + 1), trial).back();
+        return value_of(dimension.size, trial);
       };
       const bool is_only_unknown = !at(std::nullopt) && at(0);
       if (!is_only_unknown)
@@ -195,9 +199,13 @@ private:
   }
 
   void check_dimensions() const {
-    const std::vector<Size> sizes = evaluate_steps(entry_.sizes, symbols_);
+    std::size_t needed = 0;
     for (const Dimension &dimension : dimensions_)
-      if (sizes[dimension.size] && *sizes[dimension.size] != dimension.value)
+      needed = std::max<std::size_t>(needed, dimension.size + 1);
+    const std::vector<std::int64_t> sizes =
+        evaluate_steps(std::span(entry_.sizes).first(needed), symbols_);
+    for (const Dimension &dimension : dimensions_)
+      if (sizes[dimension.size] != unknown && sizes[dimension.size] != dimension.value)
         throw Error(mismatch(dimension.input) + explain(dimension.size));
   }
 
@@ -205,9 +213,9 @@ private:
   std::string explain(SizeId size) const {
     std::string text;
     for (std::size_t symbol = 0; symbol < symbols_.size(); ++symbol) {
-      std::vector<Size> others = symbols_;
+      std::vector<Symbol> others = symbols_;
       others[symbol].reset();
-      if (evaluate_steps(entry_.sizes, others)[size])
+      if (value_of(size, others))
         continue;
       text += fmt::format("{} {} = {}", text.empty() ? ", where" : " and", entry_.symbols[symbol],
                           *symbols_[symbol]);
@@ -237,18 +245,18 @@ private:
   const Entry &entry_;
   const KnownSizes &known_;
   std::vector<Dimension> dimensions_;
-  std::vector<Size> symbols_;
+  std::vector<Symbol> symbols_;
   std::vector<std::optional<std::size_t>> sources_; ///< the input that gave each symbol
 };
 
-std::string broken(const Requirement &requirement, std::span<const Size> sizes) {
+std::string broken(const Requirement &requirement, std::span<const std::int64_t> sizes) {
   std::string text = requirement.message;
   std::size_t position = 0;
   for (const SizeId value : requirement.values) {
     position = text.find("{}", position);
     if (position == std::string::npos)
       break;
-    text.replace(position, 2, sizes[value] ? std::to_string(*sizes[value]) : "too large");
+    text.replace(position, 2, sizes[value] == unknown ? "too large" : std::to_string(sizes[value]));
   }
   return text;
 }
@@ -276,20 +284,14 @@ std::vector<std::int64_t> bind_symbols(const Entry &entry, const KnownSizes &kno
 
 std::vector<std::int64_t> evaluate_sizes(const Entry &entry, std::span<const std::int64_t> symbols,
                                          const DeviceFacts &facts) {
-  const std::vector<Size> sizes =
-      evaluate_steps(entry.sizes, std::vector<Size>(symbols.begin(), symbols.end()), facts);
+  std::vector<std::int64_t> sizes =
+      evaluate_steps(entry.sizes, std::vector<Symbol>(symbols.begin(), symbols.end()), facts);
   for (const Requirement &requirement : entry.requirements)
-    if (sizes[requirement.condition].value_or(0) < 0)
+    if (sizes[requirement.condition] < 0 && sizes[requirement.condition] != unknown)
       throw Error(broken(requirement, sizes));
-
-  std::vector<std::int64_t> values;
-  values.reserve(sizes.size());
-  for (const Size &size : sizes) {
-    if (!size)
-      throw Error(overflowed(entry, symbols));
-    values.push_back(*size);
-  }
-  return values;
+  if (std::ranges::find(sizes, unknown) != sizes.end())
+    throw Error(overflowed(entry, symbols));
+  return sizes;
 }
 
 std::vector<std::int64_t> shape_of(const Parameter &parameter,
@@ -301,15 +303,15 @@ std::vector<std::int64_t> shape_of(const Parameter &parameter,
 }
 
 std::size_t byte_count(DType dtype, ShapeView shape) {
-  Size bytes = static_cast<std::int64_t>(size_of(dtype));
+  auto bytes = static_cast<std::int64_t>(size_of(dtype));
   for (const std::int64_t dimension : shape) {
     if (dimension < 0)
       throw Error(fmt::format("the shape {} has a negative dimension", shape_text(shape)));
-    bytes = multiply(*bytes, std::max<std::int64_t>(dimension, 1));
-    if (!bytes || *bytes > std::numeric_limits<std::ptrdiff_t>::max())
+    bytes = multiply(bytes, std::max<std::int64_t>(dimension, 1));
+    if (bytes == unknown || bytes > std::numeric_limits<std::ptrdiff_t>::max())
       throw Error(fmt::format("the shape {} is too large to address", shape_text(shape)));
   }
-  return std::ranges::count(shape, 0) > 0 ? 0 : static_cast<std::size_t>(*bytes);
+  return std::ranges::count(shape, 0) > 0 ? 0 : static_cast<std::size_t>(bytes);
 }
 
 std::string shape_text(ShapeView shape) {
