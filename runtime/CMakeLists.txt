@@ -24,14 +24,16 @@ clinker_runtime_library(clinker_runtime .)
 target_include_directories(clinker_runtime PUBLIC
   "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"
   "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
+# Every application carries this code, and little of its time is spent there.
+set(small "$<$<NOT:$<CONFIG:Debug>>:-Os>")
+target_compile_options(clinker_runtime PRIVATE "${small}")
+set_source_files_properties(format/module_file.cpp format/module_validation.cpp
+                            PROPERTIES COMPILE_OPTIONS "${small}")
 target_link_libraries(clinker_runtime PUBLIC clinker_format OpenCL::OpenCL Threads::Threads)
 
 if(NOT CLINKER_BUILD_COMPILER AND NOT CLINKER_BUILD_RUNNER)
   return()
 endif()
-find_package(ZLIB REQUIRED)
-find_library(CLINKER_MINIZIP_LIBRARY NAMES libminizip.a minizip REQUIRED)
+find_library(CLINKER_DEFLATE_LIBRARY NAMES libdeflate.a deflate REQUIRED)
 clinker_runtime_library(clinker_tensor_files format/tensors)
-target_link_libraries(clinker_tensor_files
-  PUBLIC clinker_format
-  PRIVATE "${CLINKER_MINIZIP_LIBRARY}" ZLIB::ZLIB)
+target_link_libraries(clinker_tensor_files PUBLIC clinker_format PRIVATE "${CLINKER_DEFLATE_LIBRARY}")

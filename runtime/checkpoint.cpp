@@ -2,6 +2,7 @@
 // random stream as metadata. Only a program that calls these links them, and the JSON library.
 #include "runtime/c_guard.h"
 #include "runtime/format/safetensors.h"
+#include "runtime/host_tensor.h"
 #include "runtime/state.h"
 
 #include <charconv>
@@ -89,15 +90,9 @@ void restore(ModelState &state, const format::Bytes &file, Match match) {
 
 std::vector<format::Bytes> serialize(const ModelState &state) {
   std::vector<format::HostTensor> tensors;
-  for (std::size_t i = 0; i < state.variables.size(); ++i) {
-    const AnyTensor &variable = state.whole_variable(i);
-    std::string data(variable.bytes(), '\0');
-    variable.read_bytes(std::as_writable_bytes(std::span(data)));
-    tensors.push_back({state.declared->variables[i].name,
-                       variable.dtype(),
-                       {variable.shape().begin(), variable.shape().end()},
-                       format::own_bytes(std::move(data))});
-  }
+  for (std::size_t i = 0; i < state.variables.size(); ++i)
+    tensors.push_back(
+        detail::host_copy(state.declared->variables[i].name, state.whole_variable(i)));
   return format::serialize_safetensors(tensors, {{version_key, std::to_string(checkpoint_version)},
                                                  {seed_key, std::to_string(state.stream.seed)},
                                                  {calls_key, std::to_string(state.stream.calls)}});

@@ -126,6 +126,9 @@ void Device::on_trace(TraceCallback callback) const {
 
 std::uint64_t Device::pooled_bytes() const { return state_->pool.bytes(); }
 
-void Device::trim() const { state_->pool.trim(); }
+void Device::trim() const {
+  state_->pool.trim();
+  state_->transfers.trim();
+}
 
 } // namespace clinker

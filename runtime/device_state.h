@@ -3,6 +3,7 @@
 
 #include "runtime/faults.h"
 #include "runtime/pool.h"
+#include "runtime/transfers.h"
 
 #include <map>
 
@@ -28,6 +29,7 @@ public:
   Pool pool{context, hardware};
   FaultWatch faults;
   Queue queue;
+  Transfers transfers{context, hardware, queue};
 
 private:
   std::mutex mutex_;

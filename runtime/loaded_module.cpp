@@ -7,6 +7,8 @@
 
 namespace clinker::detail {
 
+constexpr std::string_view upload_action = "upload a model's constant";
+
 LoadedModule::LoadedModule(const cl::Context &context, const Hardware &hardware,
                            const format::Bytes &data)
     : module(failing_as(ErrorKind::bad_module, [&] { return format::parse_module(data); })),
@@ -55,19 +57,36 @@ cl_mem LoadedModule::constant(std::uint32_t index) {
   if (constants_[index]() || data.view.empty())
     return constants_[index]();
 
-  // A CPU reads the module's own bytes, so that weights are not in host memory twice.
+  return (constants_[index] = hardware_.is_cpu ? share_with_cpu(data) : upload(data.view))();
+}
+
+/// A CPU reads the module's own bytes, so that weights are not in host memory twice.
+cl::Buffer LoadedModule::share_with_cpu(const format::Bytes &data) const {
   void *host = const_cast<std::byte *>(data.view.data());
-  const bool is_shared =
-      hardware_.is_cpu && reinterpret_cast<std::uintptr_t>(host) % format::buffer_alignment == 0;
+  const bool is_shared = reinterpret_cast<std::uintptr_t>(host) % format::buffer_alignment == 0;
   cl_int status = CL_SUCCESS;
   cl::Buffer buffer(context_,
                     CL_MEM_READ_ONLY | (is_shared ? CL_MEM_USE_HOST_PTR : CL_MEM_COPY_HOST_PTR),
                     data.view.size(), host, &status);
-  check(status, "upload a model's constant");
+  check(status, upload_action);
   if (is_shared && data.owner)
     hold_until_released(buffer, data.owner);
-  constants_[index] = buffer;
-  return buffer();
+  return buffer;
+}
+
+/// On NVIDIA's driver, a write is six times as fast as CL_MEM_COPY_HOST_PTR.
+cl::Buffer LoadedModule::upload(std::span<const std::byte> data) {
+  cl_int status = CL_SUCCESS;
+  if (!uploads_) {
+    const cl::CommandQueue queue(context_, hardware_.device, 0, &status);
+    check(status, upload_action);
+    uploads_.emplace(queue, true);
+  }
+  cl::Buffer buffer(context_, CL_MEM_READ_ONLY, data.size(), nullptr, &status);
+  check(status, upload_action);
+  uploads_->run(upload_action, clEnqueueWriteBuffer, buffer(), CL_FALSE, 0, data.size(),
+                data.data());
+  return buffer;
 }
 
 } // namespace clinker::detail

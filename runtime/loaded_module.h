@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/hardware.h"
+#include "runtime/queue.h"
 
 #include <mutex>
 
@@ -21,12 +22,16 @@ public:
   const format::Module module;
 
 private:
+  cl::Buffer share_with_cpu(const format::Bytes &data) const;
+  cl::Buffer upload(std::span<const std::byte> data);
+
   const cl::Context &context_;
   const Hardware &hardware_;
   std::shared_ptr<const void> owner_; ///< keeps the address by which the device knows this module
   std::mutex mutex_;
   std::vector<std::vector<cl::Program>> programs_; ///< by code and kernel
   std::vector<cl::Buffer> constants_;
+  std::optional<Queue> uploads_; ///< apart from the device's queue, for which a call does not wait
 };
 
 } // namespace clinker::detail

@@ -1,11 +1,11 @@
 #include "runtime/pool.h"
 
+#include "runtime/format/memory.h"
+
 #include <fmt/core.h>
 
 #include <atomic>
 #include <bit>
-#include <cstdlib>
-#include <sys/mman.h>
 
 namespace clinker::detail {
 namespace {
@@ -16,7 +16,6 @@ constexpr std::size_t smallest_step = 256;
 /// Before the pool grows, it drops its idle buffers if they hold over 1/4 of the device's memory.
 /// Many drivers report a lack of memory only when a buffer is first used, too late to make room.
 constexpr std::uint64_t idle_share = 4;
-constexpr std::size_t huge_page = 2 << 20;
 
 std::size_t round_up(std::size_t bytes) {
   const std::size_t step = std::max(std::bit_floor(bytes) / steps_per_doubling, smallest_step);
@@ -30,14 +29,12 @@ cl::Buffer in_huge_pages(const cl::Context &context, std::size_t bytes, cl_int &
   static std::atomic<std::size_t> made;
   constexpr std::size_t stagger = 17 * 256, places = 16;
   const std::size_t skipped = made++ % places * stagger;
-  const std::size_t size = (skipped + bytes + huge_page - 1) / huge_page * huge_page;
-  const std::shared_ptr<void> memory(std::aligned_alloc(huge_page, size), std::free);
+  const std::shared_ptr<std::byte> memory = format::allocate_block(skipped + bytes);
   status = CL_OUT_OF_HOST_MEMORY;
   if (!memory)
     return {};
-  madvise(memory.get(), size, MADV_HUGEPAGE);
-  cl::Buffer buffer(context, CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, bytes,
-                    static_cast<std::byte *>(memory.get()) + skipped, &status);
+  cl::Buffer buffer(context, CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, bytes, memory.get() + skipped,
+                    &status);
   if (status == CL_SUCCESS)
     hold_until_released(buffer, memory);
   return buffer;
@@ -84,7 +81,7 @@ Storage *Pool::create(std::size_t capacity) {
   const cl_mem_flags flags = CL_MEM_READ_WRITE | (wants_host ? CL_MEM_ALLOC_HOST_PTR : 0);
   cl_int status = CL_SUCCESS;
   const auto allocate = [&] {
-    return hardware_.is_cpu && capacity >= 2 * huge_page
+    return hardware_.is_cpu && capacity >= format::least_in_huge_pages
                ? in_huge_pages(context_, capacity, status)
                : cl::Buffer(context_, flags, capacity, nullptr, &status);
   };

@@ -18,6 +18,25 @@ Queue::~Queue() {
   }
 }
 
+void Queue::wait(const cl::Event &done, std::string_view action) {
+  if (const cl_int status = done.wait()) {
+    queue_.finish();
+    fail_opencl(status, action);
+  }
+}
+
+std::byte *Queue::map(std::string_view action, cl_mem buffer, cl_map_flags flags,
+                      std::size_t offset, std::size_t bytes) {
+  void *mapped = nullptr;
+  run(action, [&](cl_command_queue queue, cl_uint count, const cl_event *last, cl_event *done) {
+    cl_int status = CL_SUCCESS;
+    mapped = clEnqueueMapBuffer(queue, buffer, CL_FALSE, flags, offset, bytes, count, last, done,
+                                &status);
+    return status;
+  });
+  return static_cast<std::byte *>(mapped);
+}
+
 void Queue::wait_for(cl_event event) {
   const auto marker = [event](cl_command_queue queue, cl_uint count, const cl_event *last,
                               cl_event *done) {
@@ -30,7 +49,7 @@ void Queue::wait_for(cl_event event) {
 cl::Event Queue::record() {
   cl::Event done;
   check(enqueue(&done, clEnqueueMarkerWithWaitList), "record an event");
-  check(queue_.flush(), "start the device's work");
+  flush();
   return done;
 }
 

@@ -14,6 +14,7 @@ public:
   ~Queue();
 
   cl_command_queue handle() const { return queue_(); }
+  bool is_owned() const { return is_owned_; }
   bool is_profiling() const { return (properties_ & CL_QUEUE_PROFILING_ENABLE) != 0; }
 
   /// Calls `function(queue, arguments..., wait count, wait list, event)`, as the clEnqueue
@@ -40,12 +41,15 @@ public:
   void run(std::string_view action, Function function, Arguments... arguments) {
     cl::Event done;
     check(enqueue(&done, function, arguments...), action);
-    if (const cl_int status = done.wait()) {
-      queue_.finish(); // the command may still use host memory that the caller is about to free
-      fail_opencl(status, action);
-    }
+    wait(done, action);
   }
+  /// Waits for a command. Even where that fails, the command no longer uses host memory.
+  void wait(const cl::Event &done, std::string_view action);
+  /// Waits for earlier commands, and gives the host part of a buffer.
+  std::byte *map(std::string_view action, cl_mem buffer, cl_map_flags flags, std::size_t offset,
+                 std::size_t bytes);
 
+  void flush() { check(queue_.flush(), "start the device's work"); }
   void wait_for(cl_event event);
   cl::Event record();
   void finish();

@@ -14,32 +14,18 @@ Storage &require_storage(const AnyTensor &tensor) {
   return *TensorAccess::storage_of(tensor);
 }
 
-/// Copies all of a tensor to or from the host, by the plain or the rectangular function, and waits.
-template <typename Byte, typename Plain, typename Rectangular>
-void transfer(const AnyTensor &tensor, std::span<Byte> host, Plain plain, Rectangular rectangular) {
+/// Checks a copy of all of a tensor to or from the host, and says whether there is any.
+bool needs_transfer(const AnyTensor &tensor, std::span<const std::byte> host) {
   const Storage &storage = require_storage(tensor);
-  const Region &region = storage.region;
-  if (host.size() != region.bytes())
+  if (host.size() != storage.region.bytes())
     reject("{}{} has {} elements, but the host memory holds {} ({} bytes)", name_of(tensor.dtype()),
            format::shape_text(tensor.shape()), tensor.size(), host.size() / size_of(tensor.dtype()),
            host.size());
   if (storage.mappings > 0)
     reject("the tensor is mapped; let its Mapping end first");
-  Queue &queue = storage.device->queue;
-  if (host.empty())
-    return queue.finish();
-  if (!host.data())
+  if (!host.empty() && !host.data())
     reject("the pointer to host memory is null");
-
-  constexpr std::string_view action = "copy between host and device";
-  if (region.rows == 1)
-    return queue.run(action, plain, region.buffer, CL_FALSE, region.offset, host.size(),
-                     host.data());
-  const std::array<std::size_t, 3> origin{region.offset, 0, 0};
-  const std::array<std::size_t, 3> host_origin{};
-  const std::array<std::size_t, 3> extent{region.row_bytes, region.rows, 1};
-  queue.run(action, rectangular, region.buffer, CL_FALSE, origin.data(), host_origin.data(),
-            extent.data(), region.pitch, 0, 0, 0, host.data());
+  return !host.empty();
 }
 
 } // namespace
@@ -105,12 +91,16 @@ AnyTensor AnyTensor::reshape(const Shape &shape) const {
 }
 
 void AnyTensor::read_bytes(std::span<std::byte> destination) const {
-  transfer(*this, destination, clEnqueueReadBuffer, clEnqueueReadBufferRect);
+  if (needs_transfer(*this, destination))
+    storage_->device->transfers.download(*storage_, destination);
+  else
+    storage_->device->queue.finish();
   storage_->device->faults.report(storage_->device->queue);
 }
 
 void AnyTensor::write_bytes(std::span<const std::byte> source) {
-  transfer(*this, source, clEnqueueWriteBuffer, clEnqueueWriteBufferRect);
+  if (needs_transfer(*this, source))
+    storage_->device->transfers.upload(*storage_, source);
 }
 
 void *AnyTensor::map_bytes() const {
@@ -124,15 +114,8 @@ void *AnyTensor::map_bytes() const {
   if (region.bytes() == 0)
     return nullptr;
 
-  void *mapped = nullptr;
-  const auto map = [&](cl_command_queue queue, cl_uint count, const cl_event *last,
-                       cl_event *done) {
-    cl_int status = CL_SUCCESS;
-    mapped = clEnqueueMapBuffer(queue, region.buffer, CL_FALSE, CL_MAP_READ | CL_MAP_WRITE,
-                                region.offset, region.bytes(), count, last, done, &status);
-    return status;
-  };
-  device.queue.run("map a tensor", map);
+  void *mapped = device.queue.map("map a tensor", region.buffer, CL_MAP_READ | CL_MAP_WRITE,
+                                  region.offset, region.bytes());
   ++storage.mappings;
   return mapped;
 }
@@ -143,6 +126,10 @@ void AnyTensor::unmap_bytes(void *mapped) const noexcept {
   if (storage_->device->queue.enqueue(nullptr, clEnqueueUnmapMemObject, storage_->region.buffer,
                                       mapped) == CL_SUCCESS)
     --storage_->mappings;
+}
+
+void AnyTensor::prepare_host_memory(void *start) const {
+  require_storage(*this).device->transfers.prepare({static_cast<std::byte *>(start), bytes()});
 }
 
 void AnyTensor::require_dtype(DType wanted) const {

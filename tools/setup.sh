@@ -7,7 +7,7 @@ python=$build/venv/bin/python
 build_packages=(
   ccache clang-19 cmake g++ lld-19 ninja-build pkg-config
   libclang-19-dev libclang-cpp19-dev libgtest-dev llvm-19-dev
-  libcli11-dev libfmt-dev libminizip-dev libstb-dev libxxhash-dev nlohmann-json3-dev zlib1g-dev
+  libcli11-dev libdeflate-dev libfmt-dev libstb-dev libxxhash-dev nlohmann-json3-dev zlib1g-dev
   libonnx-dev libprotobuf-dev ocl-icd-opencl-dev opencl-clhpp-headers pocl-opencl-icd
 )
 test_packages=(

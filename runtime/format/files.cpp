@@ -71,30 +71,24 @@ int create_beside(const std::string &path, mode_t mode, std::string &temporary) 
   }
 }
 
-void replace(const std::string &path, WriteOptions options,
-             const std::function<void(const std::string &, int)> &fill) {
-  const std::string target = resolve_links(path);
-  struct stat old{};
-  const bool exists = ::stat(target.c_str(), &old) == 0;
-  if (exists && !S_ISREG(old.st_mode))
-    throw Error(fmt::format("cannot write '{}': it is not a regular file", path));
-
-  std::string temporary;
-  const Descriptor file(create_beside(target, options.is_private ? 0600 : 0666, temporary));
-  if (file.number < 0)
-    fail("write", path);
-  try {
-    fill(temporary, file.number);
-    if (exists && !options.is_private)
-      ::fchmod(file.number, old.st_mode & 0777); // some file systems have no modes
-    if (options.is_durable && ::fsync(file.number) != 0)
-      fail("write", path);
-    if (std::rename(temporary.c_str(), target.c_str()) != 0)
-      fail("write", path);
-  } catch (...) {
-    ::unlink(temporary.c_str());
-    throw;
+bool write_pieces(int descriptor, std::span<const Bytes> pieces, WriteOptions options) {
+  // The disk takes each part while the next is copied, which leaves little for fsync to wait for.
+  constexpr std::size_t part_bytes = 8 << 20;
+  std::size_t unsent = 0;
+  for (const Bytes &piece : pieces) {
+    for (std::span<const std::byte> rest = piece.view; !rest.empty();) {
+      const ssize_t written =
+          ::write(descriptor, rest.data(), std::min(rest.size(), part_bytes - unsent));
+      if (written < 0 && errno != EINTR)
+        return false;
+      const std::size_t count = std::max<ssize_t>(written, 0);
+      rest = rest.subspan(count);
+      unsent = (unsent + count) % part_bytes;
+      if (options.is_durable && unsent == 0)
+        ::sync_file_range(descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
+    }
   }
+  return true;
 }
 
 } // namespace
@@ -121,26 +115,33 @@ Bytes map_file(const std::string &path) {
           std::shared_ptr<void>(start, [size](void *mapped) { ::munmap(mapped, size); })};
 }
 
-void replace_file(const std::string &path, const std::function<void(const std::string &)> &fill,
-                  WriteOptions options) {
-  replace(path, options, [&](const std::string &temporary, int) { fill(temporary); });
-}
-
 void write_file(const std::string &path, std::span<const Bytes> pieces, WriteOptions options,
                 const std::function<void()> &before_replacing) {
-  replace(path, options, [&](const std::string &, int descriptor) {
-    for (const Bytes &piece : pieces) {
-      for (std::span<const std::byte> rest = piece.view; !rest.empty();) {
-        const ssize_t written = ::write(descriptor, rest.data(), rest.size());
-        if (written >= 0)
-          rest = rest.subspan(static_cast<std::size_t>(written));
-        else if (errno != EINTR)
-          fail("write", path);
-      }
-    }
+  const std::string target = resolve_links(path);
+  struct stat old{};
+  const bool exists = ::stat(target.c_str(), &old) == 0;
+  if (exists && !S_ISREG(old.st_mode))
+    throw Error(fmt::format("cannot write '{}': it is not a regular file", path));
+
+  std::string temporary;
+  const Descriptor file(create_beside(target, options.is_private ? 0600 : 0666, temporary));
+  if (file.number < 0)
+    fail("write", path);
+  try {
+    if (!write_pieces(file.number, pieces, options))
+      fail("write", path);
     if (before_replacing)
       before_replacing();
-  });
+    if (exists && !options.is_private)
+      ::fchmod(file.number, old.st_mode & 0777); // some file systems have no modes
+    if (options.is_durable && ::fsync(file.number) != 0)
+      fail("write", path);
+    if (std::rename(temporary.c_str(), target.c_str()) != 0)
+      fail("write", path);
+  } catch (...) {
+    ::unlink(temporary.c_str());
+    throw;
+  }
 }
 
 } // namespace clinker::format

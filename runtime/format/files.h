@@ -22,11 +22,6 @@ struct WriteOptions {
   bool is_durable = false; ///< the data reaches the disk before it replaces the old
 };
 
-/// Has `fill` write an empty temporary file, given by its path, which then takes `path`'s place.
-/// If the process is killed first, the next write of `path` removes that file.
-void replace_file(const std::string &path, const std::function<void(const std::string &)> &fill,
-                  WriteOptions options = {});
-
 /// Replaces a file by the pieces, one after the other.
 void write_file(const std::string &path, std::span<const Bytes> pieces, WriteOptions options = {},
                 const std::function<void()> &before_replacing = {});

@@ -1,6 +1,7 @@
 // The .safetensors format: the length of a JSON header, that header, then the tensors' data.
 #include "runtime/format/safetensors.h"
 
+#include "runtime/format/memory.h"
 #include "runtime/format/sizes.h"
 
 #include <fmt/core.h>
@@ -60,7 +61,9 @@ void normalize(HostTensor &tensor) {
     std::ranges::replace_if(copy, is_odd_bool, 1);
     tensor.data = own_bytes(std::move(copy));
   } else if (reinterpret_cast<std::uintptr_t>(data.data()) % size_of(tensor.dtype) != 0) {
-    tensor.data = own_bytes(std::string(data));
+    tensor.data = make_bytes(data.size(), [&](std::span<std::byte> aligned) {
+      std::ranges::copy(tensor.data.view, aligned.data());
+    });
   }
 }
 

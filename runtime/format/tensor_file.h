@@ -1,5 +1,5 @@
 // Tensors in .npy, .npz and .safetensors files, told apart by the extension. All functions throw
-// format::Error. They are in the library clinker_tensor_files, which needs minizip.
+// format::Error. They are in the library clinker_tensor_files, which needs libdeflate.
 #pragma once
 
 #include "runtime/format/error.h"

@@ -6,6 +6,7 @@
 #include <csignal>
 #include <filesystem>
 #include <fstream>
+#include <random>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -60,6 +61,41 @@ TEST_F(Devices, OnlyAGraphThatUsesF64NeedsIt) {
   const FloatTensor x = device.upload<float>({1}, {1});
   EXPECT_FAILS(call(model, in_f64, x), "(no cl_khr_fp64); use f32");
   EXPECT_EQ(call(model, scale, x).download(), Floats{2});
+}
+
+TEST_F(Devices, ASmallUploadWaitsForNothingAndKeepsItsOwnCopy) {
+  const Device device;
+  device.upload<float>({0}, {1});
+  cl_event gate = clCreateUserEvent(device.context(), nullptr);
+  device.wait_for(gate);
+  std::vector<FloatTensor> uploaded;
+  const auto upload_until = [&](std::size_t count) {
+    for (Floats values(10'001); uploaded.size() < count;) {
+      std::ranges::fill(values, uploaded.size());
+      uploaded.push_back(device.upload(values, {values.size()}));
+    }
+  };
+  upload_until(10);
+  clSetUserEventStatus(gate, CL_COMPLETE);
+  clReleaseEvent(gate);
+  upload_until(100); // twice round the memory that keeps the copies
+  for (std::size_t i = 0; i < uploaded.size(); ++i)
+    EXPECT_EQ(uploaded[i].download(), Floats(10'001, i));
+}
+
+TEST_F(Devices, CopiesOfAnySizeArriveWhole) {
+  for (const bool has_own_memory : {false, true}) {
+    driver.has_own_memory = has_own_memory;
+    const Device device;
+    for (const std::size_t bytes : {1, 65'537, 262'144, 1'500'001, 3'145'728, 4'194'305}) {
+      std::vector<std::uint8_t> values(bytes);
+      std::ranges::generate(values, std::minstd_rand(bytes));
+      const auto whole = device.empty<std::uint8_t>({bytes + 3});
+      auto part = device.wrap<std::uint8_t>(whole.buffer(), {bytes}, {.offset = 3});
+      part.upload(device.upload(values, {bytes}).download());
+      EXPECT_TRUE(part.download() == values) << bytes;
+    }
+  }
 }
 
 struct Cache : DriverTest {

@@ -108,6 +108,9 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info name, size_t room, vo
     return answer(&gpu, sizeof gpu, value, size);
   if (name == nvidia_major || name == nvidia_minor)
     return answer(&capability_digit, sizeof capability_digit, value, size);
+  if (constexpr cl_bool no = CL_FALSE;
+      name == CL_DEVICE_HOST_UNIFIED_MEMORY && driver.has_own_memory)
+    return answer(&no, sizeof no, value, size);
   if (name == CL_DEVICE_EXTENSIONS && driver.lacks_f64)
     return answer("", 1, value, size);
   if (name == CL_DEVICE_MAX_WORK_GROUP_SIZE && driver.device_group_size)
@@ -284,6 +287,13 @@ void *clEnqueueMapBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, 
   // Its event stands in the count of references.
   return CREATE(clEnqueueMapBuffer, status, queue, buffer, blocks, flags, offset, bytes, count,
                 events, done);
+}
+
+/// Only one that is awaited can fail: the others are made by destructors.
+cl_int clEnqueueUnmapMemObject(cl_command_queue queue, cl_mem buffer, void *mapped, cl_uint count,
+                               const cl_event *events, cl_event *done) {
+  return done ? CALL(clEnqueueUnmapMemObject, queue, buffer, mapped, count, events, done)
+              : REAL(clEnqueueUnmapMemObject)(queue, buffer, mapped, count, events, done);
 }
 
 #define COUNT_REFERENCES(Kind, Handle)                                                             \

@@ -20,6 +20,7 @@ struct Driver {
   /// Puts the driver's first two devices on a platform each, and calls the second a GPU.
   bool has_second_platform = false;
   bool is_gpu = false;
+  bool has_own_memory = false;
   bool lacks_f64 = false;
   std::size_t device_group_size = 0; ///< 0 for the true one
   std::size_t kernel_group_size = 0;

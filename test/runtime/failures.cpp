@@ -5,6 +5,7 @@
 #include <csignal>
 #include <filesystem>
 #include <malloc.h>
+#include <numeric>
 #include <set>
 #include <sys/resource.h>
 
@@ -99,6 +100,37 @@ TEST_F(Failures, OfCopiesAndWaits) {
   });
   expect_failed({"clCreateSubBuffer", "clEnqueueCopyBufferRect", "clEnqueueMapBuffer", "clFlush",
                  "clFinish", "clWaitForEvents", "clGetEventProfilingInfo"});
+}
+
+TEST_F(Failures, OfLargeCopies) {
+  Floats values((5 << 18) + 3);
+  std::iota(values.begin(), values.end(), 0);
+  for (const bool has_own_memory : {false, true}) {
+    driver.has_own_memory = has_own_memory;
+    const Device device;
+    FloatTensor x = device.empty<float>({values.size()});
+    fail_each_call([&] {
+      values.front() = ++values.back();
+      insist([&] { x.upload(values); });
+      insist([&] { EXPECT_EQ(std::memcmp(x.download().data(), values.data(), x.bytes()), 0); });
+      device.trim();
+    });
+  }
+  expect_failed({"clCreateBuffer", "clEnqueueMapBuffer", "clEnqueueWriteBuffer",
+                 "clEnqueueReadBuffer", "clFlush", "clWaitForEvents"});
+}
+
+TEST_F(Failures, OfUploadingConstants) {
+  driver.is_gpu = true;
+  const Device device;
+  const FloatTensor x = device.upload<float>({2, 0}, {2}), y = device.empty<float>({2});
+  fail_each_call([&] {
+    std::optional<Executable> model;
+    insist([&] { model = sample_model(device); });
+    insist([&] { call(*model, look_up, x, 0, y); });
+    insist([&] { EXPECT_EQ(y.download(), (Floats{30, 10})); });
+  });
+  expect_failed({"clCreateCommandQueue", "clEnqueueWriteBuffer"});
 }
 
 TEST_F(Failures, HideNoBadIndex) {

@@ -2,6 +2,7 @@
 
 #include "runtime/format/candidates.h"
 #include "runtime/format/files.h"
+#include "runtime/format/memory.h"
 #include "runtime/format/sizes.h"
 #include "runtime/format/tensors/given.h"
 
@@ -190,8 +191,7 @@ HostTensor adapt(const Parameter &parameter, const Given &given) {
 }
 
 /// Normal floats and any bytes. Other integers are 0 or 1, since they may be indices.
-HostTensor random_tensor(DType dtype, std::vector<std::int64_t> shape, std::mt19937 &generator) {
-  std::string data(format::byte_count(dtype, shape), '\0');
+void fill_randomly(std::span<std::byte> data, DType dtype, std::mt19937 &generator) {
   const std::size_t period = std::min(data.size(), random_period * size_of(dtype));
   std::normal_distribution<double> normal;
   visit_dtype(dtype, [&]<typename T>(T element) {
@@ -203,7 +203,12 @@ HostTensor random_tensor(DType dtype, std::vector<std::int64_t> shape, std::mt19
   });
   for (std::size_t offset = period; offset < data.size(); offset += period)
     std::memcpy(&data[offset], data.data(), std::min(period, data.size() - offset));
-  return {.dtype = dtype, .shape = std::move(shape), .data = format::own_bytes(std::move(data))};
+}
+
+HostTensor random_tensor(DType dtype, const std::vector<std::int64_t> &shape,
+                         std::mt19937 &generator) {
+  const auto fill = [&](std::span<std::byte> data) { fill_randomly(data, dtype, generator); };
+  return {"", dtype, shape, format::make_bytes(format::byte_count(dtype, shape), fill)};
 }
 
 std::vector<std::int64_t> state_sizes(const format::State &state, const Definitions &definitions) {

@@ -9,6 +9,6 @@ HostTensor parse_npy(const Bytes &file);
 std::vector<Bytes> serialize_npy(const HostTensor &tensor);
 
 std::vector<HostTensor> parse_npz(const Bytes &file, const TensorFilter &is_wanted);
-void write_npz(const std::string &path, std::span<const HostTensor> tensors);
+std::vector<Bytes> serialize_npz(std::span<const HostTensor> tensors);
 
 } // namespace clinker::format

@@ -1,5 +1,5 @@
 // Changes a host tensor's dtype where its values allow that.
-#include "runtime/format/files.h"
+#include "runtime/format/memory.h"
 #include "runtime/format/sizes.h"
 #include "runtime/format/tensor_file.h"
 #include "runtime/include/clinker/element.h"
@@ -43,19 +43,19 @@ using Widest =
 
 template <typename From, typename To> Bytes convert_elements(const HostTensor &tensor) {
   const std::size_t count = tensor.data.view.size() / sizeof(From);
-  std::string data(count * sizeof(To), '\0');
-  for (std::size_t i = 0; i < count; ++i) {
-    From stored;
-    std::memcpy(&stored, &tensor.data.view[i * sizeof stored], sizeof stored);
-    const auto value = static_cast<Widest<From>>(stored);
-    To result{};
-    if (!narrow(value, result))
-      throw Error(fmt::format("the value {}{} does not fit {}", value,
-                              tensor.shape.empty() ? "" : fmt::format(" at element {}", i),
-                              name_of(dtype_of<To>)));
-    std::memcpy(&data[i * sizeof result], &result, sizeof result);
-  }
-  return own_bytes(std::move(data));
+  return make_bytes(count * sizeof(To), [&](std::span<std::byte> data) {
+    for (std::size_t i = 0; i < count; ++i) {
+      From stored;
+      std::memcpy(&stored, &tensor.data.view[i * sizeof stored], sizeof stored);
+      const auto value = static_cast<Widest<From>>(stored);
+      To result{};
+      if (!narrow(value, result))
+        throw Error(fmt::format("the value {}{} does not fit {}", value,
+                                tensor.shape.empty() ? "" : fmt::format(" at element {}", i),
+                                name_of(dtype_of<To>)));
+      std::memcpy(&data[i * sizeof result], &result, sizeof result);
+    }
+  });
 }
 
 } // namespace

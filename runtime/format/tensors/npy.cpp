@@ -1,4 +1,5 @@
 // NumPy's .npy format, versions 1 to 3: a Python dictionary that describes an array, then its data.
+#include "runtime/format/memory.h"
 #include "runtime/format/sizes.h"
 #include "runtime/format/tensors/codecs.h"
 
@@ -76,11 +77,11 @@ bool parse_bool(std::string_view text) {
 }
 
 Bytes swap_bytes(const HostTensor &tensor) {
-  std::string data(as_text(tensor.data.view));
   const std::size_t width = size_of(tensor.dtype);
-  for (std::size_t offset = 0; offset < data.size(); offset += width)
-    std::reverse(data.data() + offset, data.data() + offset + width);
-  return own_bytes(std::move(data));
+  return make_bytes(tensor.data.view.size(), [&](std::span<std::byte> data) {
+    for (std::size_t offset = 0; offset < data.size(); offset += width)
+      std::ranges::reverse_copy(tensor.data.view.subspan(offset, width), &data[offset]);
+  });
 }
 
 Bytes from_fortran_order(const HostTensor &tensor) {
@@ -90,19 +91,19 @@ Bytes from_fortran_order(const HostTensor &tensor) {
   for (std::size_t axis = 0, stride = width; axis < rank; stride *= tensor.shape[axis++])
     strides[axis] = stride;
 
-  std::string data(tensor.data.view.size(), '\0');
   std::vector<std::int64_t> index(rank);
-  for (std::size_t target = 0, source = 0; target < data.size(); target += width) {
-    std::memcpy(&data[target], &tensor.data.view[source], width);
-    for (std::size_t axis = rank; axis-- > 0;) {
-      source += strides[axis];
-      if (++index[axis] < tensor.shape[axis])
-        break;
-      source -= strides[axis] * index[axis];
-      index[axis] = 0;
+  return make_bytes(tensor.data.view.size(), [&](std::span<std::byte> data) {
+    for (std::size_t target = 0, source = 0; target < data.size(); target += width) {
+      std::memcpy(&data[target], &tensor.data.view[source], width);
+      for (std::size_t axis = rank; axis-- > 0;) {
+        source += strides[axis];
+        if (++index[axis] < tensor.shape[axis])
+          break;
+        source -= strides[axis] * index[axis];
+        index[axis] = 0;
+      }
     }
-  }
-  return own_bytes(std::move(data));
+  });
 }
 
 /// Removes the magic, the version and the header from the front of a file, and returns the header.

@@ -79,7 +79,7 @@ void write_tensors(const std::string &path, std::span<const HostTensor> tensors)
                               path, tensors.size()));
     return write_file(path, serialize_npy(tensors[0]), tensor_file_options);
   case FileKind::npz:
-    return write_npz(path, tensors);
+    return write_file(path, serialize_npz(tensors), tensor_file_options);
   case FileKind::safetensors:
     return write_file(path, serialize_safetensors(tensors), tensor_file_options);
   }

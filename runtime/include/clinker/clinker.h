@@ -108,9 +108,10 @@ const int64_t *clinker_tensor_shape(const clinker_tensor *tensor);
 size_t clinker_tensor_bytes(const clinker_tensor *tensor);
 struct _cl_mem *clinker_tensor_buffer(const clinker_tensor *tensor);
 size_t clinker_tensor_offset(const clinker_tensor *tensor);
-/* Waits for earlier work and for the copy. `bytes` must be the tensor's. */
+/* May wait for earlier work, and is done with `source` when it returns. `bytes` must be the
+ * tensor's. */
 clinker_status clinker_tensor_upload(clinker_tensor *tensor, const void *source, size_t bytes);
-/* Waits likewise, and reports the faults of earlier calls. */
+/* Waits for earlier work and for the copy, and reports the faults of earlier calls. */
 clinker_status clinker_tensor_download(const clinker_tensor *tensor, void *destination,
                                        size_t bytes);
 /* Waits and reports likewise, then lends the host the elements until they are unmapped. Where host

@@ -77,7 +77,7 @@ public:
     return Tensor<T>(empty(dtype_of<T>, shape));
   }
 
-  /// A tensor with a copy of host data. Waits for earlier calls and for the copy.
+  /// A tensor with a copy of host data. It may wait for earlier calls.
   template <typename T> Tensor<T> upload(std::span<const T> elements, const Shape &shape) const {
     Tensor<T> tensor = empty<T>(shape);
     tensor.upload(elements);
@@ -116,7 +116,7 @@ public:
 
   /// All the memory that the pool holds, idle or not: tensors, variables and scratch.
   std::uint64_t pooled_bytes() const;
-  /// Gives the pool's idle memory back to the driver.
+  /// Gives the pool's idle memory, and the pinned memory of transfers, back to the driver.
   void trim() const;
 
 private:

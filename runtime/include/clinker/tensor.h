@@ -49,7 +49,8 @@ public:
 
   /// Waits for earlier calls, copies all elements to the host, and reports those calls' faults.
   void read_bytes(std::span<std::byte> destination) const;
-  /// Waits for earlier calls, and copies all elements from the host.
+  /// Copies all elements from the host, after earlier calls. It may wait for those, and is done
+  /// with `source` when it returns.
   void write_bytes(std::span<const std::byte> source);
 
   /// Waits like read_bytes, and gives the host the elements until unmap_bytes.
@@ -58,6 +59,8 @@ public:
 
 protected:
   void require_dtype(DType wanted) const;
+  /// Makes new host memory of this tensor's size quicker to fill.
+  void prepare_host_memory(void *start) const;
 
 private:
   friend struct detail::TensorAccess;
@@ -96,13 +99,16 @@ public:
 
   /// Waits like read_bytes.
   std::vector<Stored> download() const {
-    std::vector<Stored> elements(size());
+    std::vector<Stored> elements;
+    elements.reserve(size());
+    prepare_host_memory(elements.data());
+    elements.resize(size());
     read_bytes(std::as_writable_bytes(std::span(elements)));
     return elements;
   }
   void download(std::span<T> destination) const { read_bytes(std::as_writable_bytes(destination)); }
 
-  /// Waits like write_bytes.
+  /// Copies like write_bytes.
   void upload(std::span<const T> source) { write_bytes(std::as_bytes(source)); }
 
   /// Waits like read_bytes.

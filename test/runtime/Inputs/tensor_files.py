@@ -68,6 +68,15 @@ def test_npz_variants():
     expect("x.npz", VALUES)
     assert run("x.npz", output="out.npz").returncode == 0
     np.testing.assert_array_equal(np.load("out.npz")["y"], VALUES, strict=True)
+    assert Path("out.npz").read_bytes().index(VALUES.tobytes()) % 64 == 0
+    expect("x=out.npz", VALUES)
+
+
+def test_large_files():
+    """Their copies are shared among threads, and written in parts."""
+    values = np.arange(3 * 1001 * 1001, dtype=np.float32).reshape(3, 1001, 1001)
+    np.savez("x.npz", x=values)
+    expect("x.npz", values)
 
 
 def test_safetensors():
