@@ -67,6 +67,7 @@ llvm::Expected<Lowered> lowerTuned(Program P, const Request &R, LoweringOptions 
                                    bool Notes);
 /// Takes the model from its source to a module whose code Clang has checked.
 llvm::Expected<CompiledModel> compileModel(const Request &R);
+llvm::Expected<CompiledModel> compileModel(const Request &R, FrontendResult Source);
 
 llvm::Error compile(const Request &R);
 /// `clinker import`
@@ -79,7 +80,7 @@ llvm::Error writeModule(const format::Module &Module, const std::string &Path,
 /// Asks clinker-run which target suits the device.
 llvm::Expected<std::string> targetOfDevice(const Request &R);
 /// Has clinker-run carry out `run`, `bench` or `devices`.
-llvm::Error startRunner(llvm::StringRef Command, const Request &R);
+llvm::Error startRunner(llvm::StringRef Command, Request R);
 llvm::Error runModule(llvm::StringRef Command, const format::Module &Module, const Request &R);
 /// `run --check`. The error names the first value that differs.
 llvm::Error compareWithUnfused(const Request &R);

@@ -82,6 +82,10 @@ llvm::Expected<Lowered> lowerAndCheck(Program P, const Request &R, LoweringOptio
 
 llvm::Expected<CompiledModel> compileModel(const Request &R) {
   CLINKER_TRY(FrontendResult Source, readModel(R, R.Traced.has_value()));
+  return compileModel(R, std::move(Source));
+}
+
+llvm::Expected<CompiledModel> compileModel(const Request &R, FrontendResult Source) {
   if (R.Traced)
     CLINKER_CHECK(chooseTraces(Source.Built, *R.Traced));
   CLINKER_TRY(Lowered Result,

@@ -6,12 +6,16 @@
 #include "runtime/format/files.h"
 #include "runtime/format/module_file.h"
 
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Program.h"
 #include "llvm/Support/Signals.h"
 
 #include <csignal>
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 namespace clinker {
 
@@ -19,8 +23,8 @@ namespace sys = llvm::sys;
 
 char RunnerFailed::ID;
 
-static llvm::Error execute(llvm::ArrayRef<std::string> Arguments,
-                           std::optional<llvm::StringRef> OutputFile = {}) {
+static llvm::Expected<sys::ProcessInfo> start(llvm::ArrayRef<std::string> Arguments,
+                                              std::optional<llvm::StringRef> OutputFile = {}) {
   llvm::SmallString<128> Runner(sys::fs::getMainExecutable("clinker", nullptr));
   sys::path::remove_filename(Runner);
   sys::path::append(Runner, "clinker-run");
@@ -29,11 +33,25 @@ static llvm::Error execute(llvm::ArrayRef<std::string> Arguments,
   llvm::SmallVector<llvm::StringRef> Words{Runner};
   Words.append(Arguments.begin(), Arguments.end());
   std::string Problem;
-  int Status = sys::ExecuteAndWait(Runner, Words, std::nullopt,
-                                   {std::nullopt, OutputFile, std::nullopt}, 0, 0, &Problem);
+  sys::ProcessInfo Process = sys::ExecuteNoWait(
+      Runner, Words, std::nullopt, {std::nullopt, OutputFile, std::nullopt}, 0, &Problem);
+  if (Process.Pid == sys::ProcessInfo::InvalidPid)
+    return errorAt({}, "cannot start " + Runner.str().str() + ": " + Problem);
+  return Process;
+}
+
+static llvm::Error await(const sys::ProcessInfo &Process) {
+  std::string Problem;
+  int Status = sys::Wait(Process, std::nullopt, &Problem).ReturnCode;
   if (Status < 0)
     return errorAt({}, "clinker-run, or the OpenCL driver in it, stopped: " + Problem);
   return Status == 0 ? llvm::Error::success() : llvm::make_error<RunnerFailed>();
+}
+
+static llvm::Error execute(llvm::ArrayRef<std::string> Arguments,
+                           std::optional<llvm::StringRef> OutputFile = {}) {
+  CLINKER_TRY(sys::ProcessInfo Process, start(Arguments, OutputFile));
+  return await(Process);
 }
 
 /// A size that -D gave is already in the module, while a dtype still names the entry.
@@ -78,6 +96,58 @@ llvm::Expected<std::string> temporaryFile(llvm::StringRef Extension, llvm::FileR
   return Path.str().str();
 }
 
+namespace {
+
+/// clinker-run, started before there is a module, so that it opens the device meanwhile. Through a
+/// socket it names the device's target, and then gets one byte when the module is written.
+class EarlyRunner {
+public:
+  ~EarlyRunner() {
+    if (Socket >= 0)
+      ::close(Socket);
+    if (Process)
+      llvm::consumeError(await(*Process));
+  }
+
+  llvm::Error begin(llvm::StringRef Command, const Request &R) {
+    CLINKER_TRY(ModulePath, temporaryFile("module", Remover));
+    std::array<int, 2> Ends{};
+    if (::socketpair(AF_UNIX, SOCK_STREAM, 0, Ends.data()) != 0)
+      return errorAt({}, "cannot start clinker-run: " + llvm::errnoAsErrorCode().message());
+    Socket = Ends[0];
+    ::fcntl(Socket, F_SETFD, FD_CLOEXEC);
+    auto CloseOtherEnd = llvm::make_scope_exit([&] { ::close(Ends[1]); });
+    std::vector<std::string> Words = runnerOptions(R);
+    Words.insert(Words.begin(),
+                 {Command.str(), ModulePath, "--compiler-socket", std::to_string(Ends[1])});
+    CLINKER_TRY(Process, start(Words));
+    return llvm::Error::success();
+  }
+
+  /// Those that the device may run; none if it could not be opened.
+  llvm::Expected<std::vector<std::string>> targets() const {
+    llvm::SmallString<16> Best;
+    CLINKER_CHECK(sys::fs::readNativeFileToEOF(Socket, Best));
+    if (Best == "generic") // cpu stands in for kernels that the device grants too little
+      return std::vector<std::string>{"generic", "cpu"};
+    return std::vector<std::string>(!Best.empty(), Best.str().str());
+  }
+
+  llvm::Error finish(const format::Module &Module) {
+    format::save_module(ModulePath, Module);
+    ::send(Socket, "!", 1, MSG_NOSIGNAL);
+    return await(*std::exchange(Process, std::nullopt));
+  }
+
+private:
+  llvm::FileRemover Remover;
+  std::string ModulePath;
+  int Socket = -1;
+  std::optional<sys::ProcessInfo> Process;
+};
+
+} // namespace
+
 llvm::Error runModule(llvm::StringRef Command, const format::Module &Module, const Request &R) {
   llvm::FileRemover Remover;
   CLINKER_TRY(std::string Path, temporaryFile("module", Remover));
@@ -100,13 +170,19 @@ llvm::Expected<std::string> targetOfDevice(const Request &R) {
   return Text.substr(Text.rfind('\n') + 1).str();
 }
 
-llvm::Error startRunner(llvm::StringRef Command, const Request &R) {
+llvm::Error startRunner(llvm::StringRef Command, Request R) {
   if (Command == "devices")
     return execute(Command.str());
   if (R.Check)
     CLINKER_CHECK(compareWithUnfused(R));
-  CLINKER_TRY(CompiledModel Model, compileModel(R));
-  return runModule(Command, Model.Module, R);
+  EarlyRunner Runner;
+  CLINKER_CHECK(Runner.begin(Command, R));
+  CLINKER_TRY(FrontendResult Source, readModel(R, R.Traced.has_value()));
+  if (R.Targets.empty()) {
+    CLINKER_TRY(R.Targets, Runner.targets());
+  }
+  CLINKER_TRY(CompiledModel Model, compileModel(R, std::move(Source)));
+  return Runner.finish(Model.Module);
 }
 
 } // namespace clinker

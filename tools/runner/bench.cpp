@@ -22,8 +22,8 @@ double median_us(Job &job, int calls, int batches) {
   return median(times);
 }
 
-nlohmann::ordered_json time_calls(const Request &request) {
-  Job job(request);
+nlohmann::ordered_json time_calls(const Request &request, std::optional<Device> opened) {
+  Job job(request, false, std::move(opened));
   const Profile first = job.profile();
   median_us(job, 1, warm_up_calls);
   const auto calls =
@@ -56,8 +56,9 @@ void print_report(const nlohmann::ordered_json &report) {
 } // namespace
 
 void bench(const Options &options) {
+  std::optional<Device> opened = await_module(options);
   const Request request(options, MissingInputs::make_random);
-  nlohmann::ordered_json report = time_calls(request);
+  nlohmann::ordered_json report = time_calls(request, std::move(opened));
   if (options.profile || !options.chrome_trace_path.empty())
     report["profile"] = profile_kernels(request);
   if (options.json)

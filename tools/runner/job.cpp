@@ -2,9 +2,12 @@
 
 #include "runtime/format/files.h"
 #include "runtime/format/module_file.h"
+#include "runtime/host_tensor.h"
 
 #include <chrono>
 #include <filesystem>
+#include <sys/socket.h>
+#include <unistd.h>
 
 namespace clinker::runner {
 
@@ -40,8 +43,34 @@ Request::Request(const Options &options, MissingInputs missing)
   arguments = gather_arguments(module, options, missing);
 }
 
-Job::Job(const Request &request, bool profiling)
-    : device(DeviceOptions{request.options.device, request.options.target, profiling}),
+static Device open_device(const Options &options, bool profiling = false) {
+  return Device(DeviceOptions{options.device, options.target, profiling});
+}
+
+std::optional<Device> await_module(const Options &options) {
+  if (options.compiler_socket < 0)
+    return std::nullopt;
+  std::optional<Device> device;
+  try {
+    device = open_device(options);
+  } catch (const Error &) {
+    // The Job meets this again, after any error in the model or the inputs.
+  }
+  const std::string target = device ? device->info().target : "";
+  ::send(options.compiler_socket, target.data(), target.size(), MSG_NOSIGNAL);
+  ::shutdown(options.compiler_socket, SHUT_WR);
+  char ready = 0;
+  ssize_t count = 0;
+  do
+    count = ::read(options.compiler_socket, &ready, 1);
+  while (count < 0 && errno == EINTR);
+  if (count != 1) // the compiler has reported why there is no module
+    std::exit(EXIT_FAILURE);
+  return device;
+}
+
+Job::Job(const Request &request, bool profiling, std::optional<Device> opened)
+    : device(opened ? std::move(*opened) : open_device(request.options, profiling)),
       request_(request), executable_(new_executable()),
       input_tensors_(request.entry().given_inputs().size()),
       outputs_(request.entry().given_outputs().size()) {
@@ -76,20 +105,11 @@ void Job::save_state() const {
     executable_.save(request_.options.state_path);
 }
 
-static format::HostTensor on_host(const std::string &name, const AnyTensor &tensor,
-                                  format::Bytes data) {
-  return {name, tensor.dtype(), {tensor.shape().begin(), tensor.shape().end()}, std::move(data)};
-}
-
 std::vector<format::HostTensor> Job::download() const {
   device.finish();
   std::vector<format::HostTensor> results;
-  for (std::size_t i = 0; i < outputs_.size(); ++i) {
-    std::string data(outputs_[i].bytes(), '\0');
-    outputs_[i].read_bytes(std::as_writable_bytes(std::span(data)));
-    results.push_back(
-        on_host(request_.entry().outputs[i].name, outputs_[i], format::own_bytes(std::move(data))));
-  }
+  for (std::size_t i = 0; i < outputs_.size(); ++i)
+    results.push_back(detail::host_copy(request_.entry().outputs[i].name, outputs_[i]));
   return results;
 }
 
@@ -98,7 +118,7 @@ void Job::inspect(const std::function<void(const format::HostTensor &)> &look) {
     inspected_.resize(std::max(inspected_.size(), tensor.bytes()));
     const std::span<std::byte> data = std::span(inspected_).first(tensor.bytes());
     tensor.read_bytes(data);
-    look(on_host(name, tensor, {data, nullptr}));
+    look(detail::on_host(name, tensor, {data, nullptr}));
   };
   for (std::size_t i = 0; i < outputs_.size(); ++i)
     show(request_.entry().outputs[i].name, outputs_[i]);

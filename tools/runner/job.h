@@ -18,9 +18,13 @@ struct Request {
   Arguments arguments;
 };
 
+/// Where clinker has started the runner: opens the device while the model is read, tells the
+/// compiler its target, and returns once the module is written.
+std::optional<Device> await_module(const Options &options);
+
 class Job {
 public:
-  explicit Job(const Request &request, bool profiling = false);
+  explicit Job(const Request &request, bool profiling = false, std::optional<Device> opened = {});
   Job(const Job &) = delete;
 
   /// The first call allocates the outputs, and later ones write into them.

@@ -41,6 +41,7 @@ static CLI::App &add_command(CLI::App &app, const char *name, const char *summar
   add("--state", options.state_path, "FILE",
       "Variables, as .safetensors: loaded if it exists, and saved by run");
   add_count(command, "--seed", options.seed, 0, "Of the random numbers, unless --state has them");
+  command.add_option("--compiler-socket", options.compiler_socket)->group("");
   return command;
 }
 

@@ -23,6 +23,7 @@ struct Options {
   std::optional<std::uint64_t> builders;
   std::uint64_t seed = 0;
   std::uint64_t steps = 1;
+  int compiler_socket = -1; ///< see await_module
   bool json = false;
   bool profile = false;
 };

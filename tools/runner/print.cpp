@@ -86,8 +86,11 @@ void list_devices() {
 }
 
 void run(const Options &options) {
+  std::optional<Device> opened = await_module(options);
   const Request request(options, MissingInputs::refuse);
-  Job job(request);
+  Job job(request, false, std::move(opened));
+  // Closing a GPU takes longer than a small run, and the runtime skips it as the process exits.
+  static const Device kept_open = job.device;
   try {
     for (std::uint64_t step = 1; step <= options.steps; ++step) {
       job.call();
