@@ -85,6 +85,16 @@ def compile_time_command(args: argparse.Namespace) -> bool:
     return True
 
 
+def interfaces_command(args: argparse.Namespace) -> bool:
+    import interfaces  # needs PyTorch
+    from measure import Settings
+
+    if "prepare" in args.steps:
+        interfaces.prepare(args.folder.resolve(), args.bin)
+    settings = Settings(args.folder.resolve(), args.machine, [], ICDS[args.machine], timeout=60, profile=False)
+    return args.steps == ["prepare"] or interfaces.measure(settings, args.bin / "clinker", args.steps)
+
+
 def plot_command(args: argparse.Namespace) -> bool:
     from plot import plot_sweep  # needs Matplotlib
 
@@ -140,6 +150,12 @@ def main() -> int:
 
     command = add_command("compile-time", parents=[choosing, compiling], help="time the compiler")
     command.set_defaults(function=compile_time_command)
+
+    command = add_command("interfaces", parents=[compiling], help="time the stub, the C API, transfers and files")
+    command.add_argument("folder", type=Path)
+    steps = ["prepare", "calls", "files"]
+    command.add_argument("--steps", nargs="+", choices=steps, default=steps, help="default: all")
+    command.set_defaults(function=interfaces_command)
 
     command = add_command("plot", help="draw the sweep")
     command.add_argument("results", type=Path, help="written by --json")

@@ -12,3 +12,7 @@ target_link_options(overhead PRIVATE -s)
 file(CONFIGURE OUTPUT empty.cpp CONTENT "int main() {}\n")
 add_executable(empty "${CMAKE_CURRENT_BINARY_DIR}/empty.cpp")
 target_link_options(empty PRIVATE -s)
+
+clinker_add_model(workloads interfaces.clk)
+add_executable(interfaces interfaces.cpp)
+target_link_libraries(interfaces PRIVATE workloads)
