@@ -77,6 +77,12 @@ const LaunchTuner::Replanned *LaunchTuner::replan(const Unit &U, const NamedNumb
     for (auto [L, S] : llvm::zip_equal(Plan.Launches, K.Stages))
       L.Chains.push_back({{&K, &S}});
   }
+  // Variants for other sizes would only take time to write, and crowd out other candidates.
+  if (T.OffersCandidates)
+    llvm::erase_if(Plan.Launches, [&](const SharedLaunch &L) {
+      return llvm::any_of(T.Timed(L.first().Own->When),
+                          [](Expr Guard) { return knownAtLeast(-1, Guard); });
+    });
   return &Plan;
 }
 
@@ -95,9 +101,10 @@ std::string LaunchTuner::codeOf(llvm::ArrayRef<SharedLaunch> Launches) const {
     EmittedKernel Code = Emit(L);
     Text += Code.Attributes + Code.Definition;
     for (const KernelParameter &P : Code.Parameters)
-      Text += fmt::format(" {}", size_t(hash_value(P.Value)));
+      Text += fmt::format(" {}", size_t(hash_value(T.Timed(P.Value))));
     const Stage S = L.combined({});
-    Text += fmt::format(" {}", size_t(llvm::hash_combine(S.Groups, llvm::ArrayRef(S.When))));
+    Text += fmt::format(
+        " {}", size_t(llvm::hash_combine(T.Timed(S.Groups), T.Timed(shortfallOf(S.When)))));
   }
   return Text;
 }

@@ -16,6 +16,8 @@ namespace clinker {
 struct Tuning {
   /// Lowering then fills `Entries` with the candidates, as format::Candidates describes.
   bool OffersCandidates = false;
+  /// The run-time sizes at which the candidates will be timed, as far as those are known.
+  Substitution Timed = {};
   /// For each target, those of one device. No two have the same subject.
   std::vector<format::TunedKernel> Entries = {};
   std::set<size_t> UsedLines = {};

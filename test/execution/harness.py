@@ -186,14 +186,14 @@ def run_program(command):
     return subprocess.run(command, env=environment(), capture_output=True, text=True, timeout=TIMEOUT_SECONDS)
 
 
-def compile_check(check, folder, *options):
+def compile_check(check, folder, *options, command=("compile", "--module")):
     """Leaves the model and its module in the folder, and returns the module."""
     model, module = folder / f"{check.name}.clk", folder / f"{check.name}.module"
     model.write_text(check.source)
     if constants := make_inputs(check, {}, constant=True):
         np.savez(folder / f"{check.name}.npz", **{name: value for name, (_, value, _) in constants.items()})
     defines = [word for name, size in check.defines.items() for word in ("-D", f"{name}={size}")]
-    result = run_program([BIN / "clinker", "compile", model, "--module", module, *defines, *options])
+    result = run_program([BIN / "clinker", *command, module, model, *defines, *options])
     assert result.returncode == 0, f"{model} did not compile ({result.returncode}):\n{result.stderr}"
     return module
 

@@ -24,6 +24,7 @@ from generated import generate
 from harness import TIMEOUT_SECONDS, compile_check, run_check
 from places import BIN, BUILD, MODULES, start_bundle
 from plans import plans_of, unlisted
+from tuned import compile_tuned
 
 MOST_SIMULATED = 6000  # elements of one value, for Oclgrind
 
@@ -41,19 +42,19 @@ def name_of(args, seed):
     return f"generated-{seed}-{way_of(args, seed)}"
 
 
-def module_of(check, way, folder):
+def module_of(check, way, folder, compiler):
     if not MODULES.is_dir():
-        return compile_check(check, folder, *way.compiler_options)
+        return compiler(check, folder, *way.compiler_options)
     made_from = (MODULES / f"{check.name}.clk").read_text()
     assert made_from == check.source, "this Python or NumPy makes another graph from the seed than the bundle's"
     return MODULES / f"{check.name}.module"
 
 
-def outcome_of(graph, name, batch, seconds, folder):
+def outcome_of(graph, name, batch, seconds, compiler, folder):
     """What is wrong, and the plans that ran."""
     check = graph.check(name)
     try:
-        module = module_of(check, batch.way, folder)
+        module = module_of(check, batch.way, folder, compiler)
     except (AssertionError, subprocess.TimeoutExpired) as error:
         return [str(error)], set()
     problems = run_check(check, partial(batch.run, module, seconds=seconds))
@@ -78,7 +79,7 @@ def attempt(args, seed):
     graph = generate(seed)
     if batch.way.simulator and max(x.size for each in graph.dtypes for x in graph.values(each)) > MOST_SIMULATED:
         return record | {"outcome": "too large"}
-    outcome = partial(outcome_of, name=name_of(args, seed), batch=batch, seconds=args.timeout)
+    outcome = partial(outcome_of, name=name_of(args, seed), batch=batch, seconds=args.timeout, compiler=args.compiler)
     with tempfile.TemporaryDirectory() as temporary:
         problems, reached = outcome(graph, folder=Path(temporary))
         if not problems:
@@ -121,7 +122,7 @@ def print_coverage(records):
 
 def export_one(args, folder, seed):
     way = WAYS[way_of(args, seed)]
-    module = compile_check(generate(seed).check(name_of(args, seed)), folder, *way.compiler_options)
+    module = args.compiler(generate(seed).check(name_of(args, seed)), folder, *way.compiler_options)
     module.with_suffix(".npz").unlink(missing_ok=True)
     return unlisted(module, way.targets[-1])
 
@@ -141,6 +142,7 @@ def parse_arguments():
     add("end", type=int, help="seed, which is not run")
     add("--ways", nargs="+", choices=WAYS, default=["cpu", "generic"], help="taken in turn")
     add("--coverage", action="store_true", help="count the plans that ran, and fail if any did not")
+    add("--tuned", action="store_true", help="give each kernel one of its candidates for tuning, at random")
     add("--build-options", default="", metavar="TEXT", help="for the driver, such as =-cl-opt-disable")
     add("--log", default=os.devnull, metavar="FILE", help="a line for each graph; a later search goes on from it")
     add("--seconds", type=float, default=math.inf, help="after which no graph is started")
@@ -150,6 +152,7 @@ def parse_arguments():
     add("--export", type=Path, metavar="FOLDER", help="only compile, so that FOLDER/search.py can run elsewhere")
     add("-j", "--jobs", type=int, default=len(os.sched_getaffinity(0)))
     args = parser.parse_args()
+    args.compiler = compile_tuned if args.tuned else compile_check
     args.deadline = time.time() + args.seconds
     return args
 

@@ -157,8 +157,7 @@ void addTune(CLI::App &App, Request &R) {
       .add_option("--candidates", R.ModuleFile,
                   "Only write the candidates, for clinker-run tune; needs no device")
       ->type_name("FILE")
-      ->excludes("-o", "--size", "--seconds", "--builders", "--input", "--state", "--seed",
-                 "--device");
+      ->excludes("-o", "--seconds", "--builders", "--input", "--state", "--seed", "--device");
 }
 
 void addImport(CLI::App &App, Request &R) {

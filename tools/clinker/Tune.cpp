@@ -77,26 +77,47 @@ static DType coarsestIn(const Graph &G) {
   return Found;
 }
 
-/// The runner's own message would say -D, which here fixes a size.
-static llvm::Error checkSizes(const format::Module &Module, const Request &R) {
-  std::set<std::string> Given;
-  for (llvm::StringRef Size : R.Sizes) {
-    auto [Name, Value] = Size.split('=');
-    if (uint64_t Number = 0; Value.getAsInteger(10, Number))
-      return errorAt({},
-                     "--size takes NAME=NUMBER, as in --size N=128, but got '" + Size.str() + "'");
-    auto Has = [Name = Name](const format::Entry &E) {
-      return llvm::is_contained(E.symbols, Name);
-    };
-    if (llvm::none_of(Module.entries, Has) &&
-        !(Module.state && llvm::is_contained(Module.state->sizes, Name)))
-      return errorAt({}, "--size " + Size.str() + ": the model has no run-time size of that name");
-    Given.insert(Name.str());
+static bool takesSize(const Graph &G, Expr Size) {
+  return llvm::any_of(G.Inputs, [&](const Node *Input) {
+    if (Input->get<ParameterKind>() == ParameterKind::size)
+      return Expr::symbol(Input->Name) == Size;
+    return llvm::any_of(Input->shape(),
+                        [&](Expr E) { return llvm::is_contained(E.symbols(), Size.atom()); });
+  });
+}
+
+/// The values of --size. The graphs then refuse any others, for which they have no candidates.
+static llvm::Expected<Substitution> requireSizes(Program &P, const Request &R) {
+  Substitution Values;
+  for (const std::string &Word : R.Sizes) {
+    auto [Name, Digits] = llvm::StringRef(Word).split('=');
+    int64_t Value = 0;
+    if (Name.empty() || Digits.getAsInteger(10, Value) || Value < 0)
+      return errorAt({}, "--size takes NAME=NUMBER, as in --size N=128, but got '" + Word + "'");
+    Expr Size = Expr::symbol(Name);
+    if (Values(Size) != Size)
+      return errorAt({}, "--size gives " + Name.str() + " twice; tune once for each value");
+    Values.set(Size, Value);
+    bool IsUsed = P.State && llvm::is_contained(P.State->Sizes, Name);
+    for (Graph &G : llvm::make_filter_range(
+             P.Graphs, [&](const Graph &Each) { return takesSize(Each, Size); })) {
+      IsUsed = true;
+      for (Expr Condition : {Size - Value, Value - Size})
+        G.Requirements.push_back(
+            {Condition, "the candidates are for --size " + Word + ", but it is {}", {Size}, G.Loc});
+    }
+    if (!IsUsed)
+      return errorAt({}, "--size " + Word + ": the model has no run-time size of that name");
   }
+  return Values;
+}
+
+/// The runner's own message would say -D, which here fixes a size.
+static llvm::Error checkSizesGiven(const format::Module &Module, const Substitution &Given) {
   const format::Entry &First = Module.entries.front();
-  if (R.Inputs.empty() && First.graph == Module.entries.back().graph)
+  if (First.graph == Module.entries.back().graph)
     for (const std::string &Name : First.symbols)
-      if (!Given.contains(Name) && !Name.starts_with(format::selector_prefix))
+      if (!Given(Expr::symbol(Name)).constant() && !Name.starts_with(format::selector_prefix))
         return errorAt(
             {}, fmt::format("{0} is a run-time size: tune for one value with --size {0}=VALUE, or "
                             "give -D {0}=VALUE if your build fixes it too",
@@ -112,8 +133,9 @@ llvm::Error tune(Request R) {
   }
   format::Candidates Offered;
   llvm::append_range(Offered.coarsest, llvm::map_range(Source.Built.Graphs, coarsestIn));
-  // Clang would take longer over the candidates than the driver does over those that are tried.
   Tuning T{.OffersCandidates = true};
+  CLINKER_TRY(T.Timed, requireSizes(Source.Built, R));
+  // Clang would take longer over the candidates than the driver does over those that are tried.
   CLINKER_TRY(Lowered Model, lowerProgram(std::move(Source.Built), targetsOf(R), {.Tuned = &T}));
   llvm::for_each(Model.Module.entries, format::add_selectors);
   Offered.list = std::move(T.Entries);
@@ -121,7 +143,8 @@ llvm::Error tune(Request R) {
   if (!Chains)
     return writeModule(Model.Module, R.ModuleFile, Source.FilesRead);
 
-  CLINKER_CHECK(checkSizes(Model.Module, R));
+  if (R.Inputs.empty())
+    CLINKER_CHECK(checkSizesGiven(Model.Module, T.Timed));
   if (R.Output.empty()) {
     llvm::SmallString<128> Beside(R.Model);
     llvm::sys::path::replace_extension(Beside, "tuning");

@@ -262,7 +262,7 @@ private:
 
   /// Whether the model, with all winners at once, is right and clearly faster.
   bool confirm() {
-    constexpr double batch_us = 10'000, most_calls = 500;
+    constexpr double batch_us = 20'000, most_calls = 500;
     const double usual_us = stream_us(false, 1);
     const auto calls = static_cast<int>(std::clamp(batch_us / usual_us, 1.0, most_calls));
     const auto tried = std::ranges::count_if(
@@ -282,8 +282,11 @@ private:
     Duel duel([&] { return stream_us(false, calls); }, [&] { return stream_us(true, calls); });
     const double end =
         std::max(board_.start + seconds_, seconds_now() + (1 - searching_share) * seconds_);
-    while (!duel.is_won(model_margin) && duel.rounds() < most_model_rounds &&
-           (duel.rounds() < most_rounds / 2 || seconds_now() < end))
+    const auto is_lost = [&] {
+      return duel.rounds() == most_model_rounds ||
+             (duel.rounds() >= most_rounds / 2 && (duel.ratio() > 1 || seconds_now() > end));
+    };
+    while (!duel.is_won(model_margin) && !is_lost())
       duel.play_round();
     fmt::print("default   {:.2f} us a call\n", duel.holder_time());
     if (duel.is_won(model_margin))

@@ -146,6 +146,9 @@ public:
       }
       if (board_.current != Board::none && board_.trials[board_.current].outcome != Outcome::failed)
         drop_current(tuning_, status ? "it stops the driver: " + crash : "it takes too long");
+      // PoCL would build each program that it meets again twice, to fill the cache.
+      if (board_.is_cpu && builders_wanted() == 0)
+        ::setenv("CLINKER_CACHE_DIR", "", 1);
     }
   }
 
