@@ -4,8 +4,7 @@
 #include "runtime/format/safetensors.h"
 #include "runtime/host_tensor.h"
 #include "runtime/state.h"
-
-#include <charconv>
+#include "runtime/format/number_text.h"
 
 namespace clinker {
 namespace {
@@ -22,11 +21,10 @@ constexpr const char *calls_key = "clinker.calls";
 std::uint64_t number_in(const format::Metadata &metadata, const char *key) {
   const auto found = metadata.find(key);
   const std::string text = found == metadata.end() ? "" : found->second;
-  std::uint64_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size())
+  const std::optional value = format::parse_number<std::uint64_t>(text);
+  if (!value)
     reject("its metadata '{}' is '{}', not a whole number", key, text);
-  return value;
+  return *value;
 }
 
 /// Another program's file has no stream, and leaves the model's as it is.

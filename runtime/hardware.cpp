@@ -1,8 +1,9 @@
 #include "runtime/hardware.h"
 
+#include "runtime/format/number_text.h"
+
 #include <fmt/core.h>
 
-#include <charconv>
 #include <cstdlib>
 
 namespace clinker::detail {
@@ -136,11 +137,8 @@ Hardware choose_hardware(std::string match) {
   if (match.empty())
     return all.front();
 
-  std::size_t position = 0;
-  const char *end = match.data() + match.size();
-  const std::from_chars_result number = std::from_chars(match.data(), end, position);
-  if (number.ec == std::errc() && number.ptr == end && position < all.size())
-    return all[position];
+  if (const auto position = format::parse_number<std::size_t>(match); position && *position < all.size())
+    return all[*position];
 
   std::string choices;
   for (const Hardware &hardware : all) {

@@ -2,6 +2,8 @@
 
 #include "compiler/codegen/Evaluator.h"
 
+#include "compiler/support/Words.h"
+
 #include "llvm/ADT/Sequence.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Path.h"
@@ -270,7 +272,7 @@ const Term *Evaluator::freeze(const Term *T) {
   if (T->K == Term::Literal || (T->K == Term::Named && !T->Changes))
     return T;
   std::string Text = value(T);
-  bool IsName = llvm::all_of(Text, [](char C) { return llvm::isAlnum(C) || C == '_'; });
+  bool IsName = llvm::all_of(Text, isWordCharacter);
   return named(T->Type, IsName && T->K != Term::Named ? Text : bind(T, Text), T->lanes());
 }
 

@@ -2,6 +2,7 @@
 
 #include "compiler/ir/Elementwise.h"
 #include "compiler/support/Embedded.h"
+#include "compiler/support/Words.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -171,7 +172,7 @@ std::string HelperLibrary::resolve(llvm::StringRef Code, DType Type, unsigned La
   std::string Out;
   while (Code.contains("clk_")) {
     auto [Before, After] = Code.split("clk_");
-    llvm::StringRef Name = After.take_while([](char C) { return llvm::isAlnum(C) || C == '_'; });
+    llvm::StringRef Name = After.take_while(isWordCharacter);
     Instance Called = instantiate(Name, Type, Lanes);
     Used.insert(Called.Needs.begin(), Called.Needs.end());
     Out += Before.str() + Called.Name;

@@ -1,5 +1,7 @@
 #include "compiler/frontend/Lexer.h"
 
+#include "compiler/support/Words.h"
+
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/ConvertUTF.h"
 
@@ -14,8 +16,6 @@ constexpr std::array<llvm::StringLiteral, 47> Symbols{
     "//=", "<<=", ">>=", "**", "//", "<<", ">>", "<=", ">=", "==",  "!=", "->",
     "+=",  "-=",  "*=",  "/=", "%=", "@=", "&=", "|=", "^=", "&&",  "||", "+",
     "-",   "*",   "/",   "%",  "@",  "&",  "|",  "^",  "~",  "<",   ">"};
-
-bool isWordCharacter(char C) { return llvm::isAlnum(C) || C == '_'; }
 
 class Lexer {
 public:

@@ -2,18 +2,13 @@
 
 #include "compiler/frontend/Builtins.h"
 #include "compiler/frontend/Tensors.h"
+#include "compiler/ir/KnownElements.h"
 
 #include "llvm/ADT/StringExtras.h"
 
 namespace clinker::frontend {
 
 using format::StateKind;
-
-static bool isZero(const Node &N) {
-  if (N.is(Fn::Cast) || N.Kind == Op::View)
-    return N.Operands.size() == 1 && isZero(*N.Operands[0]);
-  return N.Kind == Op::Splat && N.get<Scalar>().bits() == 0;
-}
 
 llvm::Expected<uint32_t> ModelState::add(const Context &C, const std::string &Name, Node *Initial) {
   auto Number = static_cast<uint32_t>(Built.Variables.size());
@@ -23,7 +18,7 @@ llvm::Expected<uint32_t> ModelState::add(const Context &C, const std::string &Na
   if (!Numbers.try_emplace(Name, Number).second)
     return C.fail("two files declare a variable '{}'; import one of them with 'as'", {Name});
   Built.Variables.emplace_back(Name, Initial->Type);
-  if (!isZero(*Initial)) {
+  if (!isAllZeros(*Initial)) {
     Built.Initializer.Outputs.push_back({Name, Initial});
     Built.Initializer.StateOutputs.push_back(Number);
   }

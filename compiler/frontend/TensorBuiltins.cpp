@@ -6,6 +6,7 @@
 #include "compiler/frontend/Numbers.h"
 #include "compiler/frontend/Tensors.h"
 #include "compiler/ir/Scatter.h"
+#include "compiler/frontend/Picks.h"
 
 #include "llvm/ADT/Sequence.h"
 #include "llvm/ADT/StringSwitch.h"

@@ -2,6 +2,7 @@
 
 #include "compiler/ir/MapInverse.h"
 #include "compiler/ir/Scatter.h"
+#include "compiler/ir/KnownElements.h"
 
 #include "llvm/ADT/STLExtras.h"
 
@@ -20,11 +21,6 @@ Shape sizesOf(llvm::ArrayRef<Expr> Variables) {
 bool onlyMoves(const Node &N) {
   return (N.Kind == Op::View && N.Operands.size() == 1) ||
          (N.Kind == Op::Place && N.Operands[1]->Kind == Op::Splat);
-}
-
-bool isZero(const Node &N) {
-  return N.Kind == Op::Splat ? N.get<Scalar>().bits() == 0
-                             : N.Kind == Op::View && isZero(*N.Operands[0]);
 }
 
 /// A tensor that is read at an index, and is 0 where a guard fails.
@@ -64,7 +60,7 @@ llvm::SmallVector<Node *, 2> factorsOf(Node *Gradient) {
     return {Gradient};
   llvm::SmallVector<Node *, 2> Factors{Gradient->Operands[0], Gradient->Operands[1]};
   for (unsigned Side : {0, 1})
-    for (; Factors[Side]->is(Fn::Select) && isZero(*Factors[Side]->Operands[2]);
+    for (; Factors[Side]->is(Fn::Select) && isAllZeros(*Factors[Side]->Operands[2]);
          Factors[Side] = Factors[Side]->Operands[1])
       Factors.push_back(Factors[Side]->Operands[0]);
   if (!llvm::all_of(Factors, [](const Node *X) { return onlyMoves(*X); }))

@@ -280,4 +280,10 @@ KnownElements knownElements(const Node &N, llvm::function_ref<bool(const Node *)
   return {std::move(Values)};
 }
 
+bool isAllZeros(const Node &N) {
+  if (N.is(Fn::Cast) || N.Kind == Op::View)
+    return N.Operands.size() == 1 && isAllZeros(*N.Operands[0]);
+  return N.Kind == Op::Splat && N.get<Scalar>().bits() == 0;
+}
+
 } // namespace clinker

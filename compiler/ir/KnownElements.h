@@ -18,6 +18,9 @@ struct KnownElements {
 /// do.
 KnownElements knownElements(const Node &N, llvm::function_ref<bool(const Node *)> Varies = {});
 
+/// Whether every bit of a tensor is 0 at first sight.
+bool isAllZeros(const Node &N);
+
 /// The operator by which a Sum, Product, Max or Min goes on.
 inline Fn combinerOf(Reducer How) {
   return std::array{Fn::Add, Fn::Mul, Fn::Max, Fn::Min}[static_cast<size_t>(How)];

@@ -1,6 +1,7 @@
 #include "compiler/ir/ParserTokens.h"
 
 #include "compiler/ir/Polynomial.h"
+#include "compiler/support/Words.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/MathExtras.h"
@@ -11,8 +12,6 @@ namespace clinker {
 
 /// Of parentheses and bodies together: far above what the compiler prints, and safe for the stack.
 static constexpr unsigned DeepestNesting = 200;
-
-static bool isWordCharacter(char C) { return llvm::isAlnum(C) || C == '_'; }
 
 TokenReader::TokenReader(const SourceFile &File)
     : File(File), Rest(File.Text), LineStart(Rest.data()) {

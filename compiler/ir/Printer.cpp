@@ -1,5 +1,7 @@
 #include "compiler/ir/Printer.h"
 
+#include "compiler/support/Words.h"
+
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/Sequence.h"
 #include "llvm/ADT/StringExtras.h"
@@ -22,7 +24,7 @@ std::string quoted(llvm::StringRef Text) {
 
 bool isWord(llvm::StringRef Name) {
   return !Name.empty() && !llvm::isDigit(Name[0]) &&
-         llvm::all_of(Name, [](char C) { return llvm::isAlnum(C) || C == '_'; });
+         llvm::all_of(Name, isWordCharacter);
 }
 
 std::string nameText(llvm::StringRef Name) { return isWord(Name) ? Name.str() : quoted(Name); }

@@ -1,11 +1,11 @@
 #include "runtime/format/tuning_file.h"
 
 #include "runtime/format/files.h"
+#include "runtime/format/number_text.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <tuple>
 #include <utility>
 
@@ -33,12 +33,8 @@ std::string_view trimmed(std::string_view text) {
 }
 
 std::optional<std::int64_t> whole_number(std::string_view text) {
-  std::int64_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size() || value < 0 ||
-      value > largest_number)
-    return std::nullopt;
-  return value;
+  const std::optional value = parse_number<std::int64_t>(text);
+  return value && *value >= 0 && *value <= largest_number ? value : std::nullopt;
 }
 
 NamedNumbers parse_numbers(std::string_view field, std::string_view none) {

@@ -77,7 +77,7 @@ llvm::Error tune(Request R);
 /// Refuses to replace one of `Sources`.
 llvm::Error writeModule(const format::Module &Module, const std::string &Path,
                         llvm::ArrayRef<std::string> Sources);
-/// Asks clinker-run which target suits the device.
+/// Asks clinker-run which target suits the device. Empty if that cannot be opened.
 llvm::Expected<std::string> targetOfDevice(const Request &R);
 /// Has clinker-run carry out `run`, `bench` or `devices`.
 llvm::Error startRunner(llvm::StringRef Command, Request R);

@@ -3,7 +3,6 @@
 
 #include "tools/clinker/Commands.h"
 
-#include "runtime/format/files.h"
 #include "runtime/format/module_file.h"
 
 #include "llvm/ADT/ScopeExit.h"
@@ -23,8 +22,7 @@ namespace sys = llvm::sys;
 
 char RunnerFailed::ID;
 
-static llvm::Expected<sys::ProcessInfo> start(llvm::ArrayRef<std::string> Arguments,
-                                              std::optional<llvm::StringRef> OutputFile = {}) {
+static llvm::Expected<sys::ProcessInfo> start(llvm::ArrayRef<std::string> Arguments) {
   llvm::SmallString<128> Runner(sys::fs::getMainExecutable("clinker", nullptr));
   sys::path::remove_filename(Runner);
   sys::path::append(Runner, "clinker-run");
@@ -34,7 +32,7 @@ static llvm::Expected<sys::ProcessInfo> start(llvm::ArrayRef<std::string> Argume
   Words.append(Arguments.begin(), Arguments.end());
   std::string Problem;
   sys::ProcessInfo Process = sys::ExecuteNoWait(
-      Runner, Words, std::nullopt, {std::nullopt, OutputFile, std::nullopt}, 0, &Problem);
+      Runner, Words, std::nullopt, {}, 0, &Problem);
   if (Process.Pid == sys::ProcessInfo::InvalidPid)
     return errorAt({}, "cannot start " + Runner.str().str() + ": " + Problem);
   return Process;
@@ -48,9 +46,8 @@ static llvm::Error await(const sys::ProcessInfo &Process) {
   return Status == 0 ? llvm::Error::success() : llvm::make_error<RunnerFailed>();
 }
 
-static llvm::Error execute(llvm::ArrayRef<std::string> Arguments,
-                           std::optional<llvm::StringRef> OutputFile = {}) {
-  CLINKER_TRY(sys::ProcessInfo Process, start(Arguments, OutputFile));
+static llvm::Error execute(llvm::ArrayRef<std::string> Arguments) {
+  CLINKER_TRY(sys::ProcessInfo Process, start(Arguments));
   return await(Process);
 }
 
@@ -124,13 +121,11 @@ public:
     return llvm::Error::success();
   }
 
-  /// Those that the device may run; none if it could not be opened.
-  llvm::Expected<std::vector<std::string>> targets() const {
-    llvm::SmallString<16> Best;
-    CLINKER_CHECK(sys::fs::readNativeFileToEOF(Socket, Best));
-    if (Best == "generic") // cpu stands in for kernels that the device grants too little
-      return std::vector<std::string>{"generic", "cpu"};
-    return std::vector<std::string>(!Best.empty(), Best.str().str());
+  /// Empty if the device could not be opened.
+  llvm::Expected<std::string> target() const {
+    llvm::SmallString<16> Name;
+    CLINKER_CHECK(sys::fs::readNativeFileToEOF(Socket, Name));
+    return Name.str().str();
   }
 
   llvm::Error finish(const format::Module &Module) {
@@ -161,13 +156,9 @@ llvm::Error runModule(llvm::StringRef Command, const format::Module &Module, con
 }
 
 llvm::Expected<std::string> targetOfDevice(const Request &R) {
-  llvm::FileRemover Remover;
-  CLINKER_TRY(std::string Path, temporaryFile("txt", Remover));
-  CLINKER_CHECK(execute({"target", "--device", R.Device}, Path));
-  // A driver may have printed lines of its own first.
-  format::Bytes Printed = format::map_file(Path);
-  llvm::StringRef Text = llvm::StringRef(format::as_text(Printed.view)).rtrim();
-  return Text.substr(Text.rfind('\n') + 1).str();
+  EarlyRunner Runner;
+  CLINKER_CHECK(Runner.begin("run", {.Device = R.Device}));
+  return Runner.target();
 }
 
 llvm::Error startRunner(llvm::StringRef Command, Request R) {
@@ -179,7 +170,11 @@ llvm::Error startRunner(llvm::StringRef Command, Request R) {
   CLINKER_CHECK(Runner.begin(Command, R));
   CLINKER_TRY(FrontendResult Source, readModel(R, R.Traced.has_value()));
   if (R.Targets.empty()) {
-    CLINKER_TRY(R.Targets, Runner.targets());
+    CLINKER_TRY(std::string Best, Runner.target());
+    if (!Best.empty())
+      R.Targets.push_back(Best);
+    if (Best == "generic") // for kernels that the device grants too little
+      R.Targets.emplace_back("cpu");
   }
   CLINKER_TRY(CompiledModel Model, compileModel(R, std::move(Source)));
   return Runner.finish(Model.Module);

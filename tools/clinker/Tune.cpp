@@ -129,7 +129,9 @@ llvm::Error tune(Request R) {
   CLINKER_TRY(FrontendResult Source, readModel(R, /*Traces=*/false));
   bool Chains = R.ModuleFile.empty();
   if (Chains && R.Targets.empty()) {
-    CLINKER_TRY(R.Targets.emplace_back(), targetOfDevice(R));
+    CLINKER_TRY(std::string Target, targetOfDevice(R));
+    if (!Target.empty()) // else the runner says what is wrong with the device
+      R.Targets.push_back(Target);
   }
   format::Candidates Offered;
   llvm::append_range(Offered.coarsest, llvm::map_range(Source.Built.Graphs, coarsestIn));

@@ -5,6 +5,7 @@
 #include "runtime/format/memory.h"
 #include "runtime/format/sizes.h"
 #include "runtime/format/tensors/given.h"
+#include "runtime/format/number_text.h"
 
 #include <clinker/element.h>
 #include <fmt/core.h>

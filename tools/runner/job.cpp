@@ -105,11 +105,20 @@ void Job::save_state() const {
     executable_.save(request_.options.state_path);
 }
 
+/// The tensor's own memory, which no call may use while the result lives.
+static format::Bytes mapped(const AnyTensor &tensor) {
+  const std::shared_ptr<void> elements(tensor.map_bytes(),
+                                       [tensor](void *start) { tensor.unmap_bytes(start); });
+  return {{static_cast<const std::byte *>(elements.get()), tensor.bytes()}, elements};
+}
+
 std::vector<format::HostTensor> Job::download() const {
   device.finish();
   std::vector<format::HostTensor> results;
-  for (std::size_t i = 0; i < outputs_.size(); ++i)
-    results.push_back(detail::host_copy(request_.entry().outputs[i].name, outputs_[i]));
+  for (std::size_t i = 0; i < outputs_.size(); ++i) {
+    const std::string &name = request_.entry().outputs[i].name;
+    results.push_back(device.info().shares_host_memory ? detail::on_host(name, outputs_[i], mapped(outputs_[i])) : detail::host_copy(name, outputs_[i]));
+  }
   return results;
 }
 

@@ -40,7 +40,7 @@ public:
   void restart(std::span<const std::size_t> scratch_bytes);
   /// Shows each result, and each variable that the graph writes, in memory that the next reuses.
   void inspect(const std::function<void(const format::HostTensor &)> &look);
-  /// The last call's results, and then its traced values.
+  /// The last call's results, and then its traced values. Drop them before the next call.
   std::vector<format::HostTensor> download() const;
   /// Writes the file of --state, unless it holds the state already.
   void save_state() const;

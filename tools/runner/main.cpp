@@ -1,10 +1,10 @@
 // clinker-run runs and times compiled modules. It holds no LLVM, so it can share a process with any
 // OpenCL driver, and be copied alone to another machine.
+#include "runtime/format/number_text.h"
 #include "tools/runner/options.h"
 
 #include <CLI/CLI.hpp>
 
-#include <charconv>
 #include <iostream>
 
 using namespace clinker::runner;
@@ -14,12 +14,11 @@ template <typename Count>
 static void add_count(CLI::App &command, const std::string &option, Count &count,
                       std::uint64_t least, const char *help) {
   const auto parse = [&count, option, least](const std::string &text) {
-    std::uint64_t value = 0;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-    if (error != std::errc() || end != text.data() + text.size() || value < least)
+    const std::optional value = clinker::format::parse_number<std::uint64_t>(text);
+    if (!value || *value < least)
       throw std::runtime_error(option + " " + text + ": give a whole number from " +
                                std::to_string(least) + " to 2**64 - 1");
-    count = value;
+    count = *value;
   };
   command.add_option_function<std::string>(option, parse, help)->type_name("N");
 }
@@ -78,10 +77,6 @@ int main(int argc, char **argv) try {
   add_count(tuning, "--builders", options.builders, 0,
             "Processes that build kernels ahead; by default none for a CPU");
   tuning.callback([&] { status = tune(options); });
-  CLI::App &target = *app.add_subcommand("target", "Print the target that suits a device");
-  target.add_option("--device", options.device, "Part of its name, or its number")
-      ->type_name("TEXT");
-  target.callback([&] { print_target(options); });
 
   try {
     app.parse(argc, argv);

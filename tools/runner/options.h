@@ -29,7 +29,6 @@ struct Options {
 };
 
 void list_devices();
-void print_target(const Options &options);
 /// Gives the exit status.
 int tune(const Options &options);
 void run(const Options &options);

@@ -1,5 +1,7 @@
 #include "runtime/format/tensors/given.h"
 
+#include "runtime/format/number_text.h"
+
 #include <fmt/core.h>
 
 namespace clinker::format {

@@ -5,18 +5,7 @@
 #include "runtime/format/tensor_file.h"
 #include "runtime/include/clinker/element.h"
 
-#include <charconv>
-
 namespace clinker::format {
-
-template <typename T> std::optional<T> parse_number(std::string_view text) {
-  if (text.starts_with('+'))
-    text.remove_prefix(1);
-  T value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(value)
-                                                                  : std::nullopt;
-}
 
 template <typename T> HostTensor scalar(T value) {
   const std::string bytes(reinterpret_cast<const char *>(&value), sizeof value);

@@ -10,10 +10,6 @@ format::DeviceFacts facts_of_device(const Options &options) {
   return detail::choose_hardware(options.device).facts;
 }
 
-void print_target(const Options &options) {
-  std::puts(detail::choose_hardware(options.device).info.target.c_str());
-}
-
 void build_ahead(const Tuning &tuning) {
   const detail::Hardware hardware = detail::choose_hardware(tuning.request.options.device);
   const detail::cl::Context context(hardware.device);
