@@ -158,9 +158,6 @@ private:
     auto HasOwnKernel = [](const Node *Seed) { return needsOwnKernel(*Seed); };
     if (IsMerge && llvm::any_of(Seeds, HasOwnKernel))
       return llvm::createStringError("a loop over rows stores only its own results");
-    auto IsScan = [](const Node *Seed) { return Seed->Kind == Op::Scan; };
-    if (llvm::any_of(llvm::drop_end(Seeds), IsScan))
-      return llvm::createStringError("a scan stores only its own result");
     if (llvm::any_of(llvm::drop_end(Seeds), [](const Node *N) { return N->Kind == Op::Scatter; }))
       return llvm::createStringError("a scatter stores only its own result");
     auto Stored = [&](const Node *N) { return inMemory(N, Seeds) ? bufferOf(N) : nullptr; };

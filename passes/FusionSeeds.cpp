@@ -18,6 +18,7 @@ constexpr double MostRepeatedOperations = 64;
 
 /// How often the windows of a pooling or a depthwise filter read an element.
 constexpr double MostInWindow = 32;
+constexpr double StencilRows = 4;
 
 /// A random stream's seed and number, and a few parameters.
 constexpr double MostScalarBytes = 64;
@@ -48,6 +49,8 @@ struct Chain {
   double Bytes = 0;      ///< read for all of them
   /// It is all that becomes of a reduction's result, so it can be stored in place of that.
   bool EndsReduction = false;
+  /// Each element comes from its own of a scan.
+  bool FollowsScan = false;
 };
 
 struct Use {
@@ -85,7 +88,7 @@ private:
   Chain chainOf(const Node &N) const {
     constexpr double LoadOperations = 4;
     if (isLeaf(N) || isAlwaysStored(N))
-      return {LoadOperations, bytesOf(N), N.Kind == Op::Reduce};
+      return {LoadOperations, bytesOf(N), N.Kind == Op::Reduce, N.Kind == Op::Scan};
     Chain Sum{N.Kind == Op::Elementwise ? double(infoOf(N.get<Fn>()).Cost) : !isView(N), 0};
     if (N.Kind == Op::Extern)
       Sum.Operations = N.get<const ExternFunction *>()->Cost;
@@ -97,9 +100,13 @@ private:
     // Shared operands are counted once for each way to them, which must not run away.
     return {std::min(Sum.Operations, 2 * MostRepeatedOperations),
             std::min(Sum.Bytes, 8 * bytesOf(N)),
-            N.Kind == Op::Elementwise && llvm::any_of(N.Operands, [&](const Node *X) {
-              return Chains[X->Id].EndsReduction && Readers[X->Id] == 1;
-            })};
+            N.Kind == Op::Elementwise && llvm::any_of(N.Operands,
+                                                      [&](const Node *X) {
+                                                        return Chains[X->Id].EndsReduction &&
+                                                               Readers[X->Id] == 1;
+                                                      }),
+            N.Kind == Op::Elementwise &&
+                llvm::any_of(N.Operands, [&](const Node *X) { return Chains[X->Id].FollowsScan; })};
   }
 
   bool worthStoring(const Node &N, llvm::ArrayRef<Use> All) const {
@@ -116,6 +123,10 @@ private:
         N.Kind == Op::Place && isFree(*N.Operands[1]) && N.Type.rank() > N.Operands[0]->Type.rank();
     if (N.Kind == Op::Place && !Windows && All.size() > 1 &&
         C.Operations > MostRepeatedOperations / 4)
+      return true;
+    // A few of a scan's values can be stored in place of them all.
+    if (isView(N) && Chains[N.Operands[0]->Id].FollowsScan &&
+        MostInWindow * countOf(N) <= countOf(*N.Operands[0]))
       return true;
     if (Repeats <= 0 || onlyMovesData(N))
       return false;
@@ -136,6 +147,9 @@ private:
     if (C.EndsReduction && C.Bytes > std::max(bytesOf(N), countOf(N) * sizeof(float)))
       return true;
 
+    // The rows of a stencil that one work-item does share most of what they repeat.
+    if (Kernels == 1 && All.size() > 2 && Evaluations <= double(All.size()) * countOf(N))
+      Repeats /= StencilRows;
     double Again = Repeats * C.Operations / Target.OperationsPerMicrosecond +
                    (Kernels - 1) * C.Bytes / Target.BytesPerMicrosecond;
     double Once = Target.LaunchTime / 2 + (1 + Kernels) * bytesOf(N) / Target.BytesPerMicrosecond;

@@ -12,6 +12,7 @@ constexpr Pass Cse{"cse", "Merge nodes that compute one value", eliminateCommonS
 constexpr Pass Dce{"dce", "Remove nodes that nothing needs", eliminateDeadCode};
 constexpr Pass Hoist{"hoist-scales", "Scale a 16-bit product, not its factors", hoistScales};
 constexpr Pass Scales{"fold-scales", "Fold batch norms into constant weights", foldScales};
+constexpr Pass Scatters{"fold-scatters", "Scatter into a sum's other operand", foldScatters};
 constexpr Pass Activations{"lay-out-activations", "Keep channels last between convolutions",
                            layOutActivations};
 constexpr Pass Weights{"lay-out-weights", "Store constant weights in panels", layOutWeights};
@@ -27,8 +28,8 @@ void Pass::run(Graph &G) const {
 }
 
 llvm::ArrayRef<Pass> allPasses() {
-  static constexpr Pass All[] = {DTypes, Constants, Views,  Simplify,    Loops,   Cse,
-                                 Dce,    Hoist,     Scales, Activations, Weights, Fma};
+  static constexpr Pass All[] = {DTypes, Constants, Views,    Simplify,    Loops,   Cse, Dce,
+                                 Hoist,  Scales,    Scatters, Activations, Weights, Fma};
   return All;
 }
 
@@ -36,10 +37,10 @@ llvm::ArrayRef<const Pass *> pipeline() {
   // Constants fold before views compose, while a weight's transpose is still apart from the
   // broadcast that follows it. The second round takes what the first uncovers.
   // Loops take in their views and literals before those could be rounded.
-  static constexpr const Pass *Order[] = {&Loops,    &DTypes, &Dce,         &Constants, &Simplify,
-                                          &Views,    &Cse,    &Dce,         &Loops,     &Constants,
-                                          &Simplify, &Views,  &Cse,         &Dce,       &Loops,
-                                          &Hoist,    &Scales, &Activations, &Weights,   &Fma};
+  static constexpr const Pass *Order[] = {
+      &Loops, &DTypes, &Dce,       &Constants, &Simplify,    &Views,   &Cse,
+      &Dce,   &Loops,  &Constants, &Simplify,  &Views,       &Cse,     &Dce,
+      &Loops, &Hoist,  &Scales,    &Scatters,  &Activations, &Weights, &Fma};
   return Order;
 }
 

@@ -15,6 +15,7 @@ void eliminateCommonSubexpressions(Graph &G);
 void eliminateDeadCode(Graph &G);
 void hoistScales(Graph &G);
 void foldScales(Graph &G);
+void foldScatters(Graph &G);
 void layOutActivations(Graph &G);
 void layOutWeights(Graph &G);
 void formFma(Graph &G);

@@ -120,6 +120,9 @@ std::string Evaluator::positioned(const Term *T) {
 std::string Evaluator::tested(const Term *T) {
   if (T->lanes() == 1)
     return "-(" + condition(T->Guards) + ")";
+  // A GPU's lanes are scalars, and most of them are known to be inside a border.
+  if (!Target.serial())
+    return fromLanes(T, [&](unsigned L) { return value(laneOf(T, T->lanes(), L)); });
   DType Type = WideIndices ? DType::i64 : DType::i32;
   const Term *All = nullptr;
   for (Expr Guard : T->Guards) {
@@ -142,6 +145,8 @@ std::string Evaluator::converted(const Term *T) {
            "(" + From + ")";
   if (!is_float(X->Type) || is_float(T->Type))
     return fmt::format("convert_{}({})", To, From);
+  if (Target.serial() && X->Type == DType::f32 && size_of(T->Type) < 4)
+    return helpers("clk_saturate", T->Type, T->lanes()) + "(" + From + ")";
   // Not every driver's saturating conversion takes NaN to 0.
   return fmt::format("convert_{0}_sat({1} == {1} ? {1} : ({2})0)", To, From,
                      registerType(X->Type, T->lanes()));
@@ -164,6 +169,11 @@ std::string Evaluator::applied(const Term *T) {
   }
   const FnInfo &Info = infoOf(T->F);
   llvm::StringRef Code = is_float(Type) ? Info.FloatCode : Info.IntegerCode;
+  // A driver turns a division by a number into a product, if no test of the divisor is in its way.
+  if (const Term *Divisor = T->Operands.back(); (T->F == Fn::FloorDiv || T->F == Fn::Mod) &&
+                                                is_integer(Type) && Divisor->K == Term::Literal &&
+                                                Divisor->Value.integer() > 0)
+    Code = T->F == Fn::Mod ? "clk_mod_positive({0}, {1})" : "clk_floordiv_positive({0}, {1})";
   bool Infix = !Code.contains('(') && Bytes >= 4;
   std::array<std::string, 3> Operands;
   for (auto [Text, Operand] : llvm::zip(Operands, T->Operands))
@@ -223,6 +233,11 @@ std::string Evaluator::chosen(const Term *T) {
   unsigned Lanes = T->lanes();
   auto [Shared, PerLane] = splitGuards(T->Guards, Lanes);
   const Term *Then = T->Operands[0], *Otherwise = T->Operands[1];
+  // A conversion keeps the zeros around a load, which then needs no choice of its own.
+  if (Then->is(Fn::Cast) && Then->Operands[0]->K == Term::Load && Otherwise == literal(T->Type, 0))
+    return value(convert(guarded(T->Guards, Then->Operands[0], literal(Then->Operands[0]->Type, 0)),
+                         T->Type),
+                 Lanes);
   auto IsMemory = [](const Term *Part) { return Part->K == Term::Load; };
   if (!PerLane.empty() || (IsMemory(Then) && Otherwise->K == Term::Literal)) {
     const Term *Masked = Rewriter({}, T->Guards)(Then);

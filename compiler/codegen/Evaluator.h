@@ -66,8 +66,12 @@ private:
   std::string loaded(const Term *T);
   std::string loadedVector(const Term *T);
   std::string loadedLane(const Term *T, unsigned Lane);
+  std::string laneOfSpan(const Term *T, unsigned Lane, int64_t Stride);
+  std::string laneOfAligned(const Term *T, unsigned Lane);
+  bool movesWords(const Buffer *B, unsigned Lanes) const;
   std::string vectorAt(const Buffer *B, Expr At, unsigned Lanes, bool Writes);
   void write(const Store &S);
+  void interleave(std::vector<Store> &Stores);
 
   llvm::SmallVector<std::pair<Expr, int64_t>> Multiples;
   llvm::DenseSet<std::pair<const SourceFile *, unsigned>> Quoted;

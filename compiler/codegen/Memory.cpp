@@ -2,9 +2,11 @@
 
 #include "compiler/codegen/Evaluator.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/MathExtras.h"
 
 #include <fmt/core.h>
+#include <numeric>
 
 namespace clinker {
 
@@ -56,40 +58,84 @@ bool Evaluator::readsPlainVectors(const Term *T) {
   return Plain;
 }
 
-/// The vector at an aligned offset as an lvalue, or nothing where the offset may not be aligned.
-std::string Evaluator::vectorAt(const Buffer *B, Expr At, unsigned Lanes, bool Writes) {
-  if (!knownMultiple(At, Lanes) || Lanes * size_of(B->Type) > format::buffer_alignment)
-    return "";
-  std::string Name = nameOf(B, Writes);
-  return fmt::format("*({}{}{} *)&{}[{}]", qualifierOf(B), Writes ? "" : "const ",
-                     memoryType(B->Type, Lanes), Name, offset(At));
+bool Evaluator::movesWords(const Buffer *B, unsigned Lanes) const {
+  return Target.Id == format::Target::nvidia && size_of(B->Type) == 1 && Lanes >= 8;
 }
 
-/// One lane of a load that is not contiguous.
-std::string Evaluator::loadedLane(const Term *T, unsigned Lane) {
+static DType storedType(const Buffer *B) { return B->Type == DType::boolean ? DType::u8 : B->Type; }
+
+/// The vector as an lvalue, or nothing on a GPU where the offset may not be aligned.
+std::string Evaluator::vectorAt(const Buffer *B, Expr At, unsigned Lanes, bool Writes) {
+  std::string Type =
+      movesWords(B, Lanes) ? memoryType(DType::u32, Lanes / 4) : memoryType(B->Type, Lanes);
+  if (!knownMultiple(At, Lanes) || Lanes * size_of(B->Type) > format::buffer_alignment) {
+    if (!Target.serial())
+      return "";
+    Type = helpers("clk_unaligned", storedType(B), Lanes);
+  }
+  std::string Name = nameOf(B, Writes);
+  return fmt::format("*({}{}{} *)&{}[{}]", qualifierOf(B), Writes ? "" : "const ", Type, Name,
+                     offset(At));
+}
+
+/// One lane of a load with no guards, from the vectors that span all its lanes; or nothing.
+std::string Evaluator::laneOfSpan(const Term *T, unsigned Lane, int64_t Stride) {
+  int64_t Lanes = T->lanes(), Span = Stride * (Lanes - 1) + 1;
+  Expr First = laneOf(T->At, Lanes, 0)[0];
+  // The span takes in whole pixels where the buffer has only such, and all channels then share it.
+  int64_t Channel = llvm::mod(First.constantTerm(), Stride);
+  if (knownMultiple(First - Channel, Stride) && knownMultiple(T->From->Count, Stride))
+    Span = Stride * Lanes;
+  else
+    Channel = 0;
+  int64_t Within = Channel + Stride * Lane, Start = std::min(Within / Lanes * Lanes, Span - Lanes);
+  Expr At = First - Channel + Start;
+  if (!Target.serial() && (Span % Lanes != 0 || !knownMultiple(At, Lanes)))
+    return "";
+  return value(load(T->From, At + laneVariable(Lanes))) + laneSuffix(Within - Start);
+}
+
+/// One lane from the aligned vector around it, which neighbouring lanes and other loads then share;
+/// or nothing. That vector is inside the buffer if the buffer ends on such a vector.
+std::string Evaluator::laneOfAligned(const Term *T, unsigned Lane) {
   unsigned Lanes = T->lanes();
   const Term *One = laneOf(T, Lanes, Lane);
-  std::optional<Expr> Step = strideOf(T, laneVariable(Lanes));
-  int64_t Stride = Step ? std::abs(Step->constant().value_or(0)) : 0;
-  bool MayOverread =
-      T->Guards.empty() || (ReadsAround && One->K == Term::Load && T->From->Where == Space::Global);
-  if (Stride == 0 || Stride > LargestVectorStride || !MayOverread)
-    return value(One);
-  // The aligned vector around an element is inside the buffer if the buffer ends on such a vector.
-  // Neighbouring lanes and other loads then share it.
-  int64_t Within = llvm::mod(One->At.constantTerm(), Lanes);
-  int64_t Direction = Step->constantTerm() < 0 ? -1 : 1;
-  int64_t First = Within - Direction * Lane, Last = First + Direction * (Lanes - 1);
-  bool Alone = Stride == 1 && (std::max(First, Last) == 0 || std::min(First, Last) == Lanes - 1);
-  if (Alone || !knownMultiple(One->At - Within, Lanes) || !knownMultiple(T->From->Count, Lanes))
-    return value(One);
-  Expr Start = One->At - Within;
+  if (One->K != Term::Load)
+    return "";
+  auto StartOf = [&](Expr At) { return At - llvm::mod(At.constantTerm(), Lanes); };
+  Expr Start = StartOf(One->At);
+  int64_t Within = (One->At - Start).constantTerm();
+  if (!knownMultiple(Start, Lanes) || !knownMultiple(T->From->Count, Lanes))
+    return "";
+  bool Contiguous = strideOf(T, laneVariable(Lanes)) == Expr(1);
+  auto Shares = [&](unsigned Other) {
+    Expr At = laneOf(T->At, Lanes, Other % Lanes)[0];
+    return T->Lookups.empty() && At != One->At && StartOf(At) == Start;
+  };
+  if (!Contiguous && !Shares(Lane + 1) && !Shares(Lane - 1) && !Shares(Lane + LargestVectorStride))
+    return "";
   if (T->Guards.empty())
     return value(load(T->From, Start + laneVariable(Lanes))) + laneSuffix(Within);
+  if (!ReadsAround || T->From->Where != Space::Global)
+    return "";
+  if (Contiguous)
+    if (const Term *Plain = asPlainVector(laneOf(T, Lanes, laneVariable(Lanes) + Lane - Within)))
+      return value(laneOf(freeze(Plain), Lanes, Within));
   const Term *Around =
       freeze(load(T->From, Start + laneVariable(Lanes), {Start, T->From->Count - 1 - Start}));
   return value(
       apply(Fn::Select, {holds(One->Guards), laneOf(Around, Lanes, Within), literal(T->Type, 0)}));
+}
+
+/// One lane of a load that is not one plain vector.
+std::string Evaluator::loadedLane(const Term *T, unsigned Lane) {
+  int64_t Stride = strideOf(T, laneVariable(T->lanes())).value_or(0).constant().value_or(0);
+  std::string Text;
+  if (T->Guards.empty() && Stride > 1 && Stride <= LargestVectorStride)
+    Text = laneOfSpan(T, Lane, Stride);
+  if (Text.empty())
+    Text = laneOfAligned(T, Lane);
+  return Text.empty() ? value(laneOf(T, T->lanes(), Lane)) : Text;
 }
 
 /// The text of a contiguous load with no guards, or nothing where it is better done lane by lane.
@@ -99,6 +145,8 @@ std::string Evaluator::loadedVector(const Term *T) {
     return "";
   Expr Start = laneOf(T->At, Lanes, 0)[0];
   std::string Text = vectorAt(T->From, Start, Lanes, false);
+  if (!Text.empty() && movesWords(T->From, Lanes))
+    Text = helpers(fmt::format("clk_unpack{}", Lanes), storedType(T->From)) + "(" + Text + ")";
   bool Shifted = !Target.serial() && knownMultiple(Start - Start.constantTerm(), Lanes) &&
                  !knownMultiple(Start, Lanes);
   if (Text.empty() && !Shifted) {
@@ -128,7 +176,18 @@ std::string Evaluator::loaded(const Term *T) {
       Text += "[" + offset(T->At) + "]";
     return Guarded(T->Type == DType::boolean ? "-(" + Text + " != 0)" : Text);
   }
-  auto ByLane = [&] { return fromLanes(T, [&](unsigned L) { return loadedLane(T, L); }); };
+  auto ByLane = [&] {
+    // A gather reads and checks its indices as one vector. A CPU is faster with bytes one by one.
+    auto IsWide = [](const Term *Part) {
+      return Part->K == Term::Load && size_of(Part->Type) >= 4;
+    };
+    Rewriter Known;
+    for (const Term *Lookup : T->Lookups)
+      if (Lookup->lanes() > 1 && (!Target.serial() || !outermost(Lookup, IsWide).empty()))
+        Known.replace(Lookup, freeze(Lookup));
+    const Term *Gather = Known(T);
+    return fromLanes(T, [&](unsigned L) { return loadedLane(Gather, L); });
+  };
   std::string Whole =
       Plain->lanes() > 1 && (PerLane.empty() || Target.serial()) ? loadedVector(Plain) : "";
   if (Whole.empty())
@@ -179,11 +238,49 @@ void Evaluator::write(const Store &S) {
       return line(fmt::format("{}[{}] = {};", Name, offset(S.At), Text));
     Expr Start = laneOf(S.At, Lanes, 0)[0];
     std::string Aligned = vectorAt(S.To, Start, Lanes, true);
+    if (!Aligned.empty() && movesWords(S.To, Lanes))
+      Text = helpers(fmt::format("clk_pack{}", Lanes), storedType(S.To)) + "(" + Text + ")";
     if (Aligned.empty())
       line(fmt::format("vstore{}({}, 0, &{}[{}]);", Lanes, Text, Name, offset(Start)));
     else
       line(fmt::format("{} = {};", Aligned, Text));
   });
+}
+
+/// Replaces the stores of all channels of some pixels with stores of the vectors that they fill.
+void Evaluator::interleave(std::vector<Store> &Stores) {
+  for (size_t I = 0; I < Stores.size(); ++I) {
+    Store First = Stores[I];
+    unsigned Lanes = load(First.To, First.At)->lanes();
+    int64_t Channels = strideOf(First.At, laneVariable(Lanes)).value_or(0).constant().value_or(0);
+    if (Channels < 2 || Channels > int64_t(Stores.size()) || holds(First.Guards)->lanes() > 1)
+      continue;
+    auto ChannelOf = [&](const Store &S) {
+      bool Alike = S.To == First.To && S.Guards == First.Guards;
+      int64_t Channel = Alike ? (S.At - First.At).constant().value_or(-1) : -1;
+      return Channel < Channels ? Channel : -1;
+    };
+    Terms Values(Channels);
+    for (const Store &S : Stores)
+      if (int64_t Channel = ChannelOf(S); Channel >= 0)
+        Values[Channel] = S.Value;
+    if (llvm::is_contained(Values, nullptr))
+      continue;
+    llvm::erase_if(Stores, [&](const Store &S) { return ChannelOf(S) >= 0; });
+    DType Type = Values[0]->Type;
+    unsigned Width =
+        Target.serial() ? Lanes : std::gcd<unsigned>(16 / size_of(Type), Channels * Lanes);
+    for (int64_t Start = 0; Start < Channels * Lanes; Start += Width) {
+      std::vector<std::string> Parts;
+      for (int64_t At = Start; At < Start + Width; ++At)
+        Parts.push_back(value(laneOf(Values[At % Channels], Lanes, At / Channels)));
+      std::string Text =
+          fmt::format("({})({})", registerType(Type, Width), llvm::join(Parts, ", "));
+      write({First.To, laneOf(First.At, Lanes, 0)[0] + Start + laneVariable(Width),
+             named(Type, Text, Width), First.Guards});
+    }
+    return interleave(Stores);
+  }
 }
 
 void Evaluator::store(llvm::ArrayRef<Store> Stores) {
@@ -197,6 +294,7 @@ void Evaluator::store(llvm::ArrayRef<Store> Stores) {
     if (S.To)
       Ready.push_back(S);
   }
+  interleave(Ready);
   for (const Store &S : Ready)
     write(S);
   forgetChanging();

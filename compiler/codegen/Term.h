@@ -59,6 +59,7 @@ struct Term {
     Guarded,  ///< (x, y): x where the guards hold, else y; x is not evaluated elsewhere
     Reduce,   ///< (x): the state of How over the variables Over, for result number At
     Merge,    ///< (fields...): likewise, where the elements are themselves states
+    Scan,     ///< (x): How of x from the start of its row, at the place At among all rows
     Field,    ///< (reduction): field Number of its state
     Check,    ///< (x, ok): x. Where the guards hold and ok does not, reports the fault Text at At.
     Carried,  ///< (round): element At of a loop's carried value Number, as that round begins

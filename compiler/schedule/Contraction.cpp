@@ -2,6 +2,7 @@
 
 #include "compiler/schedule/Accumulator.h"
 #include "compiler/schedule/Cost.h"
+#include "compiler/schedule/Scan.h"
 #include "compiler/schedule/Walk.h"
 
 #include <fmt/core.h>
@@ -259,7 +260,7 @@ static void orderDepth(Contraction &C, Terms Loads) {
 
 std::optional<Contraction> matchContraction(const Nest &N) {
   Terms Reductions = reductionsIn(valuesOf(N.Stores));
-  if (N.Running || Reductions.size() != 1 || holdsLoop(Reductions) ||
+  if (!scansIn(valuesOf(N.Stores)).empty() || Reductions.size() != 1 || holdsLoop(Reductions) ||
       Reductions[0]->Operands.size() != 1 || Reductions[0]->K != Term::Reduce ||
       llvm::any_of(N.Stores, [&](const Store &S) { return N.sweeps(S); }) ||
       estimated(N.rowLength()) < ShortestSide ||

@@ -1,6 +1,7 @@
 #include "compiler/schedule/Cost.h"
 
 #include "compiler/schedule/Attention.h"
+#include "compiler/schedule/Unroll.h"
 
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/SmallPtrSet.h"
@@ -118,6 +119,8 @@ static double operationsOf(const Nest &N, const TargetInfo &Target) {
     double Scores = Rows * Length / estimated(A->Features.count());
     return Scores * estimated(A->Depth.count() + A->Features.count()) * productOperations(Target);
   }
+  if (Nest Unrolled = withSiblingRows(N); Unrolled.Rows != N.Rows)
+    return operationsOf(Unrolled, Target);
   llvm::SmallPtrSet<const Atom *, 2> Rounds;
   forEachTerm(valuesOf(N.Stores), [&](const Term *T) {
     if (T->K == Term::Loop)

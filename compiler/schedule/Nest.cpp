@@ -4,6 +4,7 @@
 #include "compiler/schedule/Attention.h"
 #include "compiler/schedule/Cost.h"
 #include "compiler/schedule/Rounds.h"
+#include "compiler/schedule/Scan.h"
 #include "compiler/schedule/TermLowering.h"
 #include "compiler/schedule/Update.h"
 
@@ -128,14 +129,14 @@ public:
       : Values(Stored, Inputs) {}
 
   llvm::Expected<Group> run(llvm::ArrayRef<Root> Roots) {
-    if (llvm::any_of(Roots, [](const Root &R) { return R.Value->Kind == Op::Scan; })) {
-      CLINKER_CHECK(addScan(Roots));
-    } else if (llvm::any_of(Roots, [](const Root &R) { return R.Value->Kind == Op::Scatter; })) {
+    bool Updates = llvm::any_of(Roots, [](const Root &R) { return R.Value->Kind == Op::Update; });
+    if (llvm::any_of(Roots, [](const Root &R) { return R.Value->Kind == Op::Scatter; })) {
       CLINKER_CHECK(addScatter(Roots));
     } else if (llvm::any_of(Roots, [](const Root &R) { return isOrderedUpdate(*R.Value); })) {
       CLINKER_TRY(Result.Scatter, lowerOrderedUpdate(Values, Roots));
-    } else if (llvm::none_of(Roots, [](const Root &R) { return R.Value->Kind == Op::Update; }) &&
-               followSort(Roots)) {
+    } else if (survey(Roots); !Updates && !Values.Scans.empty()) {
+      CLINKER_CHECK(addScans(Roots));
+    } else if (!Updates && !Values.Sorts.empty()) {
       CLINKER_CHECK(addSort(Roots));
     } else {
       llvm::SmallVector<Root> Plain;
@@ -151,6 +152,8 @@ public:
     }
     if (Values.Refusal)
       return refuse(Values.Refusal);
+    if (!Values.Scans.empty() && !Scanning)
+      return refuse("a scan cannot share a kernel with a scatter or an update");
     CLINKER_CHECK(checkLoops());
     if (Values.Sorts.size() != size_t(Result.Sort.has_value()))
       return refuse("a sort's kernel stores only what follows its own order");
@@ -180,23 +183,29 @@ private:
     return {axisList(rowVariable(Rows)), axisList(alongVariable(Length)), {}};
   }
 
-  llvm::Error addScan(llvm::ArrayRef<Root> Roots) {
-    if (Roots.size() > 1)
-      return refuse("a scan stores only its own result");
-    const Node *Scan = Roots[0].Value;
+  llvm::Error addScans(llvm::ArrayRef<Root> Roots) {
+    const Node *Scan = Values.Scans.front();
     Shape Kept = Scan->shape();
     Kept.erase(Kept.begin() + Scan->get<Reduction>().Axes[0]);
-    Expr Length = reducedSizes(Scan)[0];
-    Result.Main = emptyNest(product(Kept), Length);
-    Index At = TermLowering::operandIndex(Scan, unflatten(rowVariable(product(Kept)), Kept),
-                                          alongVariable(Length));
-    const Term *Element = Values.at(Scan->Operands[0], At);
-    if (!reductionsIn(Element).empty())
-      return refuse("a scan's elements cannot hold a reduction");
-    Result.Main.Stores = {{Roots[0].To, flatten(At, Scan->shape()), Element}};
-    if (Length != 1)
-      Result.Main.Running = combinerOf(Scan->get<Reduction>().How);
-    return llvm::Error::success();
+    Expr Rows = product(Kept), Length = reducedSizes(Scan)[0];
+    Nest &Main = Result.Main = emptyNest(Rows, Length);
+    Expr P = flatIndexOf(Main.Rows), Along = Main.Along[0];
+    Expr Span = flatten(TermLowering::operandIndex(Scan, unflatten(P, Kept), Along), Scan->shape());
+    for (const Root &R : Roots) {
+      Expr Count = R.Value->Type.count();
+      if (Count != Rows * Length && Count != Rows)
+        return refuse("they store different numbers of elements");
+      Main.Stores.push_back(storeAt(R, Count == Rows * Length ? Span : P));
+    }
+    bool Own =
+        llvm::all_of(Values.Scans, [&](const Node *N) { return reducedSizes(N)[0] == Length; });
+    forEachTerm(valuesOf(Main.Stores), [&](const Term *T) {
+      Own &= T->K != Term::Scan || T->At == P * Length + Along;
+      Own &= !T->isReduction() || (T->At == P && T->Over == Main.Along);
+    });
+    Scanning = true;
+    return Own ? llvm::Error::success()
+               : refuse("a scan's values are needed at other places than their own");
   }
 
   llvm::Error addScatter(llvm::ArrayRef<Root> Roots) {
@@ -223,10 +232,10 @@ private:
     return llvm::Error::success();
   }
 
-  bool followSort(llvm::ArrayRef<Root> Roots) {
+  /// Finds the scans and sorts that the roots need.
+  void survey(llvm::ArrayRef<Root> Roots) {
     for (const Root &R : Roots)
-      storeAt(R, Expr::variable("o", R.Value->Type.count()));
-    return !Values.Sorts.empty();
+      storeAt(R, Expr::variable("o", storedPart(R)->Type.count()));
   }
 
   llvm::Error addSort(llvm::ArrayRef<Root> Roots) {
@@ -350,7 +359,7 @@ private:
       if (!holdsLoop(All))
         continue;
       bool Fits =
-          Result.nests().size() == 1 && !N->Running &&
+          Result.nests().size() == 1 && !Scanning &&
           llvm::all_of(Reductions, [](const Term *R) { return reductionsIn(R->Operands).empty(); });
       forEachTerm(All, [&](const Term *T) { Fits &= T->K != Term::Guarded || !holdsLoop(T); });
       // A sweep that needs no reduction goes along with their pass.
@@ -367,14 +376,18 @@ private:
   }
 
   llvm::Error finish(Nest &N) {
+    // A row's own reductions are made for all rows, whichever elements need them.
     bool Conditional = false;
     forEachTerm(valuesOf(N.Stores), [&](const Term *T) {
-      Conditional |= T->K == Term::Guarded && !reductionsIn(T->Operands).empty();
+      if (T->K == Term::Guarded)
+        for (const Term *R : reductionsIn(T->Operands))
+          Conditional |= Nested || R->At != flatIndexOf(N.Rows) ||
+                         llvm::none_of(N.Stores, [&](const Store &S) { return N.sweeps(S); });
     });
     if (Conditional)
       return refuse("a reduction would be needed for only some elements");
     // A scan's order is that of its one axis, and so is a sort's.
-    if (!N.Running && !Result.Sort)
+    if (!Scanning && !Result.Sort)
       splitAxes(N.Along, N.Stores);
     splitAxes(N.Rows, N.Stores);
     Result.Reach.append({N.rowCount(), N.rowLength()});
@@ -385,7 +398,7 @@ private:
 
   TermLowering Values;
   const Node *Leader = nullptr;
-  bool Nested = false;
+  bool Nested = false, Scanning = false;
   Group Result;
 };
 

@@ -10,11 +10,9 @@ namespace clinker {
 struct Nest {
   /// The axes whose points are independent of each other.
   Index Rows;
-  /// The axes that every reduction runs over. A store that uses them sweeps the row.
+  /// The axes that every reduction and scan runs over. A store that uses them sweeps the row.
   Index Along;
   std::vector<Store> Stores;
-  /// If set, the one store's values are accumulated along the row: a scan.
-  std::optional<Combiner> Running = {};
 
   Expr rowCount() const;
   Expr rowLength() const;

@@ -2,6 +2,8 @@
 
 #include "compiler/schedule/Attention.h"
 #include "compiler/schedule/Cost.h"
+#include "compiler/schedule/Scan.h"
+#include "compiler/schedule/Unroll.h"
 
 namespace clinker {
 
@@ -126,8 +128,8 @@ Stage stageOfUnits(const TargetInfo &Target, std::string Description, Expr Units
 static void planNests(Planner P, const Group &G) {
   if (G.Repeats)
     planRounds(P, G.Main, *G.Repeats);
-  else if (G.Main.Running)
-    planScan(P, G.Main);
+  else if (!scansIn(valuesOf(G.Main.Stores)).empty())
+    planScans(P, G.Main);
   else if (G.Scatter)
     planScatter(P, G.Main, *G.Scatter);
   else if (G.Sort)
@@ -140,7 +142,10 @@ static void planNests(Planner P, const Group &G) {
     planAttention(P, *A);
   else {
     planContraction(P, G.Main);
-    planRows(P, G.Main);
+    if (std::optional<Nest> Unrolled = P.done() ? std::nullopt : withWindowsUnrolled(G.Main))
+      planPointwise(P, *Unrolled);
+    else
+      planRows(P, withSiblingRows(G.Main));
   }
 }
 

@@ -84,7 +84,9 @@ void planInParts(const Planner &P, Nest N, Expr Parts, bool PartsOutside,
                  llvm::function_ref<Stage(std::vector<Store>, Expr Part)> Make);
 void planRowsAndColumns(Planner P, const Nest &Main, const Nest &Across);
 void planRounds(Planner P, const Nest &N, const Rounds &R);
-void planScan(Planner P, const Nest &N);
+void planScans(Planner P, Nest N);
+/// Plans the sizes at which a team holds a row with scans, and leaves the others to `P`.
+void planResidentScans(Planner &P, const Nest &N);
 void planSort(Planner P, const Nest &Results, const Sorting &S);
 void planScatter(Planner P, const Nest &Base, const Scattering &S);
 

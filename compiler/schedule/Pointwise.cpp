@@ -1,12 +1,10 @@
-// The pointwise schedule. Lanes run through the innermost axes of the output, as many of them as
-// make whole vectors, and each work-item does a few vectors that share loads where any can.
+// Chooses the shape of the pointwise kernel: the axes that its lanes run through, as many as make
+// whole vectors, and which vectors one work-item does.
 
 #include "compiler/schedule/Cost.h"
-#include "compiler/schedule/Planner.h"
+#include "compiler/schedule/PointwiseKernel.h"
+#include "compiler/schedule/Unroll.h"
 
-#include "llvm/Support/SaveAndRestore.h"
-
-#include <fmt/core.h>
 #include <numeric>
 
 namespace clinker {
@@ -16,237 +14,137 @@ namespace {
 constexpr int64_t FewestVectorElements = 2048;
 /// Shorter rows leave too many of a CPU's lanes idle in their last vector.
 constexpr int64_t ShortestCpuRow = 2 * CpuLanes;
-/// The vectors of one row that a CPU does as one unit of work.
-constexpr int64_t CpuBlock = 1024;
 /// Neighbouring work-items write at least this many vectors in one run.
 constexpr int64_t ShortestPeriod = 64;
-/// The longest axis that is interleaved in memory, such as a pixel's channels.
-constexpr int64_t LongestInterleave = 4;
-/// A body of more operations gains nothing from being repeated.
-constexpr unsigned LargestUnrolledBody = 128;
-
-/// A stencil's work-item does this many rows, which share the loads of those between them.
-constexpr unsigned StencilRows = 4;
+/// A body of more operations gains nothing from being repeated, unless its copies overlap.
+constexpr unsigned LargestUnrolledBody = 128, LargestStencil = 1200;
+/// Where a GPU's rows are not aligned, it reads single elements, and wider vectors only spread
+/// them.
+constexpr unsigned UnalignedLanes = 4;
 
 /// Whether one of the loads reads what another does a step or two further along the axis.
 bool readsNeighbours(const Terms &Loads, Expr Axis) {
-  return llvm::any_of(Loads, [&](const Term *A) {
-    Expr Stride = strideOf(A, Axis).value_or(0);
-    return Stride != 0 && llvm::any_of(Loads, [&](const Term *B) {
-             return B->From == A->From && (B->At == A->At + Stride || B->At == A->At + 2 * Stride);
+  llvm::DenseSet<std::pair<const Buffer *, const Polynomial *>> Read;
+  for (const Term *T : Loads)
+    Read.insert({T->From, T->At.pointer()});
+  return llvm::any_of(Loads, [&](const Term *T) {
+    return T->At.uses(Axis) && llvm::any_of(std::array{1, 2}, [&](int Steps) {
+             return Read.contains({T->From, Substitution(Axis, Axis + Steps)(T->At).pointer()});
            });
   });
 }
 
-struct Layout {
-  unsigned Lanes = 1;
-  size_t Inner = 0;   ///< how many axes the lanes run through
-  bool Whole = false; ///< their elements are a whole number of vectors
-  /// The work is a grid: the outer axes, then the vectors. A work-item does `Copies` points that
-  /// are `Period` apart in the grid's axes [From, To), taken as one.
-  unsigned Copies = 1;
-  size_t From = 0, To = 0;
-  Expr Period = 1;
-};
+/// Four copies, or up to twice as many if that leaves no remainder.
+unsigned copiesFor(Expr Count) {
+  for (int64_t Copies = 4; Copies <= 8; ++Copies)
+    if (mod(Count, Copies) == 0)
+      return Copies;
+  return std::clamp<int64_t>(Count.constant().value_or(4), 1, 4);
+}
 
-class Pointwise {
-public:
-  Pointwise(Nest N, size_t Inner, unsigned Lanes, bool Whole)
-      : N(std::move(N)), L{.Lanes = Lanes, .Inner = Inner, .Whole = Whole || Lanes == 1} {
-    Grid = extentsOf(outer());
-    Length = product(extentsOf(inner()));
-    Grid.push_back(L.Whole ? floorDiv(Length, Lanes) : ceilDiv(Length, Lanes));
-  }
-
-  Stage stage(const TargetInfo &Target) {
-    if (L.Lanes > 1 && operationsIn(valuesOf(N.Stores)) <= LargestUnrolledBody)
-      chooseCopies(Target);
-    if (!Target.serial() && operationsIn(valuesOf(N.Stores)) <= 4 * LargestUnrolledBody)
-      tuneCopies(Target);
-    std::string Text = fmt::format("pointwise, {} lanes, {} to a work-item", L.Lanes, L.Copies);
-    if (!Target.serial())
-      return stageOfUnits(Target, Text, product(blockedGrid()), 1,
-                          [Self = *this](Evaluator &E, Expr Unit) { Self.emitOnGpu(E, Unit); });
-    return stageOfUnits(Target, fmt::format("pointwise, {} lanes", L.Lanes), product(cpuGrid()),
-                        min(Length, BlockSteps * L.Lanes) * (alongRow() ? 1 : L.Copies) *
-                            (CpuBlock / BlockSteps),
-                        [Self = *this](Evaluator &E, Expr Unit) { Self.emitOnCpu(E, Unit); });
-  }
-
-private:
-  llvm::ArrayRef<Expr> outer() const { return llvm::ArrayRef(N.Rows).drop_back(L.Inner); }
-  llvm::ArrayRef<Expr> inner() const { return llvm::ArrayRef(N.Rows).take_back(L.Inner); }
-  bool alongRow() const { return L.To == Grid.size(); }
-  Expr span() const { return product(llvm::ArrayRef(Grid).slice(L.From, L.To - L.From)); }
-  void repeat(unsigned Copies, size_t Axis, Expr Period = 1) {
-    L.Copies = Copies;
-    L.From = Axis;
-    L.To = Axis + 1;
-    L.Period = Period;
-  }
-
-  /// Four copies, or up to twice as many if that leaves no remainder.
-  static unsigned copiesFor(Expr Count) {
-    for (int64_t Copies = 4; Copies <= 8; ++Copies)
-      if (mod(Count, Copies) == 0)
-        return Copies;
-    return std::clamp<int64_t>(Count.constant().value_or(4), 1, 4);
-  }
-
-  void chooseCopies(const TargetInfo &Target) {
-    Terms Accesses = accessesOf(N.Stores), Values = valuesOf(N.Stores);
-    for (auto [I, Axis] : llvm::enumerate(outer()))
-      if (int64_t Extent = Grid[I].constant().value_or(INT64_MAX); Extent <= LongestInterleave)
-        if (llvm::any_of(Accesses, [&, Axis = Axis](const Term *T) {
-              return strideOf(T, Axis) == Expr(1) && strideOf(T, N.Rows.back()) == Expr(Extent);
-            }))
-          return repeat(Extent, I);
-
-    // Vectors that are a whole number of rows apart meet the same columns.
-    Expr Row = extentsOf(N.Rows).back();
-    if (L.Inner > 1 && Target.serial() && Row.constant().value_or(INT64_MAX) <= CpuLanes)
-      return repeat(Row.constantTerm() / std::gcd<int64_t>(Row.constantTerm(), L.Lanes),
-                    outer().size());
-    if (Target.serial())
-      return;
-    if (L.Inner > 1) {
-      bool Long = L.Inner < N.Rows.size() && !Row.constant();
-      Expr Period = Long ? Row : Row * Expr::alias("rows", ceilDiv(ShortestPeriod, max(Row, 1)));
-      return repeat(copiesFor(ceilDiv(Grid.back(), Period)), outer().size(), Period);
+/// Has a work-item do several rows of a stencil, which share the work on those between them.
+bool repeatStencil(PointwiseKernel &K, const TargetInfo &Target) {
+  Terms Values = valuesOf(K.N.Stores);
+  for (size_t I = K.outer().size(); I-- > 0;) {
+    Expr Axis = K.N.Rows[I];
+    if (!readsNeighbours(loadsOf(Values), Axis))
+      continue;
+    // A CPU finds the neighbours in its cache, and gains only where much else is shared.
+    double Best = operationsIn(Values) * (Target.serial() ? 0.65 : 1);
+    for (int64_t Rows : {2, 4}) {
+      unsigned Operations = operationsIn(valuesOf(copiesAlong(K.N.Stores, Axis, Rows, Axis)));
+      if (Operations <= LargestStencil && Operations < Best * double(Rows) &&
+          !knownAtLeast(Rows - 1, K.Grid[I]))
+        K.repeat(Rows, I);
     }
+    return K.Copies > 1;
+  }
+  return false;
+}
 
-    for (size_t I = outer().size(); I-- > 0;) {
-      unsigned Shared = operationsIn(
-          Values, [&](const Term *T) { return T->usesAny(inner()) && !T->uses(N.Rows[I]); });
-      if (readsNeighbours(loadsOf(Values), N.Rows[I]))
-        return repeat(StencilRows, I);
-      if (4 * Shared >= operationsIn(Values)) {
-        Expr Period =
-            Expr::alias("period", ceilDiv(ShortestPeriod,
-                                          max(product(llvm::ArrayRef(Grid).drop_front(I + 1)), 1)));
-        return repeat(std::min(copiesFor(ceilDiv(Grid[I], Period)), 4U), I, Period);
-      }
-    }
+void chooseCopies(PointwiseKernel &K, const TargetInfo &Target) {
+  const Nest &N = K.N;
+  Terms Accesses = accessesOf(N.Stores), Values = valuesOf(N.Stores);
+  if ((K.Inner == 1 && repeatStencil(K, Target)) || operationsIn(Values) > LargestUnrolledBody)
+    return;
+  for (auto [I, Axis] : llvm::enumerate(K.outer()))
+    if (int64_t Extent = K.Grid[I].constant().value_or(INT64_MAX); Extent <= LongestInterleave)
+      if (llvm::any_of(Accesses, [&, Axis = Axis](const Term *T) {
+            return strideOf(T, Axis) == Expr(1) && strideOf(T, N.Rows.back()) == Expr(Extent);
+          }))
+        return K.repeat(Extent, I);
 
-    // Memory runs at full speed once each work-item has about this many bytes on their way.
-    constexpr size_t BytesInFlight = 16;
-    size_t Bytes = 0;
-    for (const Term *T : loadsOf(Values))
-      Bytes += T->usesAny(inner()) ? L.Lanes * size_of(T->Type) : 0;
-    if (Bytes > 0 && Bytes < BytesInFlight)
-      L = {L.Lanes,
-           L.Inner,
-           L.Whole,
-           unsigned(std::min<size_t>(BytesInFlight / Bytes, 4)),
-           0,
-           Grid.size(),
-           Target.GroupSize};
+  // Vectors that are a whole number of rows apart meet the same columns.
+  Expr Row = extentsOf(N.Rows).back();
+  if (K.Inner > 1 && Target.serial() && Row.constant().value_or(INT64_MAX) <= CpuLanes)
+    return K.repeat(Row.constantTerm() / std::gcd<int64_t>(Row.constantTerm(), K.Lanes),
+                    K.outer().size());
+  if (Target.serial())
+    return;
+  if (K.Inner > 1) {
+    bool Long = K.Inner < N.Rows.size() && !Row.constant();
+    Expr Period = Long ? Row : Row * Expr::alias("rows", ceilDiv(ShortestPeriod, max(Row, 1)));
+    return K.repeat(copiesFor(ceilDiv(K.Grid.back(), Period)), K.outer().size(), Period);
   }
 
-  void tuneCopies(const TargetInfo &Target) {
-    L.Copies = Target.choose("copies", L.Copies, {1, 2, 4, 8});
-    if (L.Copies > 1 && L.From == L.To) {
-      L.To = Grid.size();
-      L.Period = Target.GroupSize;
+  for (size_t I = K.outer().size(); I-- > 0;) {
+    unsigned Shared = operationsIn(
+        Values, [&](const Term *T) { return T->usesAny(K.inner()) && !T->uses(N.Rows[I]); });
+    if (4 * Shared >= operationsIn(Values)) {
+      Expr Within = product(llvm::ArrayRef(K.Grid).drop_front(I + 1));
+      Expr Period = Expr::alias("period", ceilDiv(ShortestPeriod, max(Within, 1)));
+      return K.repeat(std::min(copiesFor(ceilDiv(K.Grid[I], Period)), 4U), I, Period);
     }
   }
 
-  /// The grid with its repeated axes replaced by their blocks and the places within a period.
-  Shape blockedGrid() const {
-    Shape Blocked(llvm::ArrayRef(Grid).take_front(L.From));
-    Blocked.append({ceilDiv(span(), L.Period * L.Copies), L.Period});
-    llvm::append_range(Blocked, llvm::ArrayRef(Grid).drop_front(L.To));
-    return Blocked;
+  // Memory runs at full speed once each work-item has about this many bytes on their way.
+  constexpr size_t BytesInFlight = 16;
+  size_t Bytes = 0;
+  for (const Term *T : Accesses)
+    if (T->usesAny(K.inner()) &&
+        llvm::none_of(N.Stores, [&](const Store &S) { return S.To == T->From; }))
+      Bytes += K.Lanes * size_of(T->Type);
+  if (Bytes > 0 && Bytes < BytesInFlight)
+    K.Copies = std::min<size_t>(BytesInFlight / Bytes, 4);
+}
+
+Stage stageOf(PointwiseKernel K, const TargetInfo &Target) {
+  if (K.Lanes > 1)
+    chooseCopies(K, Target);
+  if (!Target.serial() && operationsIn(valuesOf(K.N.Stores)) <= 4 * LargestUnrolledBody)
+    K.Copies = Target.choose("copies", K.Copies, {1, 2, 4, 8});
+  // Copies with nothing to share lie a group apart.
+  if (K.Copies > 1 && K.From == K.To) {
+    K.To = K.Grid.size();
+    K.Period = Target.GroupSize;
   }
+  return K.stage(Target);
+}
 
-  /// The grid's point for one copy, and the guard that it exists.
-  std::pair<Index, Expr> pointOf(const Index &Blocked, Expr Copy) const {
-    Expr At = (Blocked[L.From] * L.Copies + Copy) * L.Period + Blocked[L.From + 1];
-    Index Point(llvm::ArrayRef(Blocked).take_front(L.From));
-    Point.append(unflatten(At, llvm::ArrayRef(Grid).slice(L.From, L.To - L.From)));
-    llvm::append_range(Point, llvm::ArrayRef(Blocked).drop_front(L.From + 2));
-    return {Point, span() - 1 - At};
-  }
+/// Whether a GPU does better to keep to rows than to run on across their ends. That costs a
+/// division for each element of a load that lies otherwise than the stores, and its lanes share
+/// nothing.
+bool keepsToRows(const Nest &N, unsigned Lanes) {
+  Terms Loads = loadsOf(valuesOf(N.Stores));
+  Expr Last = N.Rows.back();
+  bool Overlaps = llvm::any_of(N.Rows, [&](Expr Axis) { return readsNeighbours(Loads, Axis); });
+  return llvm::any_of(Loads, [&](const Term *T) {
+    bool Large = T->uses(Last) && T->uses(N.Rows.end()[-2]);
+    return Large && (Overlaps || Lanes > UnalignedLanes) && !(T->At - N.Stores[0].At).constant();
+  });
+}
 
-  Expr laneGuard(Expr Vector, Expr Lane) const {
-    return L.Whole ? Expr(0) : Length - 1 - (Vector * L.Lanes + Lane);
-  }
-
-  std::vector<Store> atVector(llvm::ArrayRef<Store> Stores, Expr Vector, bool Masked) const {
-    Expr Lane = laneVariable(L.Lanes);
-    Substitution Place(inner(), unflatten(Vector * L.Lanes + Lane, extentsOf(inner())));
-    return Rewriter(Place, Masked ? Index{laneGuard(Vector, Lane)} : Index{})(Stores);
-  }
-
-  std::vector<Store> atRow(llvm::ArrayRef<Expr> Point) const {
-    return Rewriter(Substitution(outer(), Point.take_front(outer().size())))(N.Stores);
-  }
-
-  void emitOnGpu(Evaluator &E, Expr Unit) const {
-    llvm::SaveAndRestore Around(E.ReadsAround, true);
-    Index Blocked = namedPoint(E, Unit, blockedGrid());
-    auto [Last, LastExists] = pointOf(Blocked, L.Copies - 1);
-    auto All = [&] {
-      std::vector<Store> Stores;
-      for (unsigned Copy = 0; Copy < L.Copies; ++Copy) {
-        Index Point = pointOf(Blocked, Copy).first;
-        llvm::append_range(Stores, atVector(atRow(Point), Point.back(), false));
-      }
-      E.store(Stores);
-    };
-    auto Some = [&] {
-      E.loop("copy", L.Copies, [&](Expr Copy) {
-        auto [Point, Exists] = pointOf(Blocked, Copy);
-        E.when({Exists},
-               [&, &Point = Point] { E.store(atVector(atRow(Point), Point.back(), true)); });
-      });
-    };
-    E.when({LastExists, laneGuard(Last.back(), L.Lanes - 1)}, All, Some);
-  }
-
-  /// Steps of `Copies` vectors if they are along the row, or else of one.
-  Expr cpuSteps() const { return floorDiv(Length, L.Lanes * (alongRow() ? L.Copies : 1)); }
-
-  Shape cpuGrid() const {
-    Shape Sizes = Grid;
-    Sizes.back() = max(ceilDiv(cpuSteps(), BlockSteps), 1);
-    if (L.Copies > 1 && !alongRow())
-      Sizes[L.From] = 1;
-    return Sizes;
-  }
-
-  void emitOnCpu(Evaluator &E, Expr Unit) const {
-    Index Point = namedPoint(E, Unit, cpuGrid());
-    unsigned Along = alongRow() ? L.Copies : 1;
-    std::vector<Store> Row;
-    for (unsigned Copy = 0; Copy < L.Copies / Along; ++Copy) {
-      if (L.Copies > Along)
-        Point[L.From] = Copy;
-      llvm::append_range(Row, atRow(Point));
-    }
-    Row = E.hoist(valuesOf(Row), inner())(Row);
-    Expr Block = Point.back(), Steps = cpuSteps();
-    E.loop("step", Block * BlockSteps, min((Block + 1) * BlockSteps, Steps), 1, Steps,
-           [&](Expr Step) {
-             std::vector<Store> Stores;
-             for (unsigned Copy = 0; Copy < Along; ++Copy)
-               llvm::append_range(Stores, atVector(Row, Step * Along + Copy, false));
-             E.store(Stores);
-           });
-    if (Steps * Along != Grid.back())
-      E.when({Block + 1 - cpuGrid().back()}, [&] {
-        E.loop("rest", Steps * Along, Grid.back(), 1, Grid.back(),
-               [&](Expr Vector) { E.store(atVector(Row, Vector, true)); });
-      });
-  }
-
-  Nest N;
-  Layout L;
-  Shape Grid;
-  Expr Length;
-  /// One vector of a loop is as much work as a block of others.
-  int64_t BlockSteps = holdsLoop(valuesOf(N.Stores)) ? 1 : CpuBlock;
-};
+unsigned lanesOf(const TargetInfo &Target, const Nest &N, int64_t Channels) {
+  unsigned Lanes = lanesFor(Target, N.Stores, N.Rows.back());
+  if (Target.serial())
+    return Lanes;
+  if (Channels > 1)
+    Lanes = std::max<unsigned>(16 / size_of(N.Stores[0].Value->Type) / (Channels > 4 ? 2 : 1), 2);
+  // Each lane of a long body takes registers of its own.
+  if (operationsIn(valuesOf(N.Stores)) > LargestUnrolledBody * Channels)
+    Lanes = std::min(Lanes, 8U);
+  return Target.choose("lanes", Lanes, {1, 2, 4, 8, 16}, 2 * int64_t(Lanes));
+}
 
 } // namespace
 
@@ -255,31 +153,37 @@ void planPointwise(Planner P, Nest N) {
     return;
   auto StrideOf = [&](Expr Axis) { return estimated(strideOf(N.Stores[0].At, Axis).value_or(0)); };
   llvm::stable_sort(N.Rows, [&](Expr A, Expr B) { return StrideOf(A) > StrideOf(B); });
-  size_t Rank = N.Rows.size();
   auto Add = [&](const Planner &To, size_t Inner, unsigned Lanes, bool Whole) {
-    To.add(Pointwise(N, Inner, Lanes, Whole).stage(P.Target));
+    To.add(stageOf({N, Inner, Lanes, Whole}, P.Target));
   };
-  if (Rank == 0 || (!P.Target.serial() && knownAtLeast(FewestVectorElements, N.rowCount())))
-    return Add(P, Rank, 1, true);
-  if (!holdsLoop(valuesOf(N.Stores)))
+  bool Serial = P.Target.serial();
+  if (N.Rows.empty() || (!Serial && knownAtLeast(FewestVectorElements, N.rowCount())))
+    return Add(P, N.Rows.size(), 1, true);
+  int64_t Channels = 1;
+  if (!holdsLoop(valuesOf(N.Stores))) {
     planTranspose(P, N);
-  unsigned Lanes = lanesFor(P.Target, N.Stores, N.Rows.back());
-  if (!P.Target.serial())
-    Lanes = P.Target.choose("lanes", Lanes, {1, 2, 4, 8, 16}, 2 * int64_t(Lanes));
+    Channels = unrollChannels(N, P.Target);
+  }
+  unsigned Lanes = lanesOf(P.Target, N, Channels);
   Shape Extents = extentsOf(N.Rows);
+  size_t Rank = N.Rows.size();
   for (size_t Inner = 1; Inner < Rank; ++Inner) {
     Expr Length = product(llvm::ArrayRef(Extents).take_back(Inner));
     std::optional<int64_t> Added = Extents[Rank - Inner].constant();
     // A CPU needs no alignment, except to pick interleaved elements out of whole vectors.
-    if (Inner == 1 || (!P.Target.serial() && Added.value_or(0) % 2 == 0)) {
+    if (Inner == 1 || (!Serial && Added.value_or(0) % 2 == 0)) {
       Expr Long = Inner == 1 || Extents.back().constant() ? 0 : Extents.back() - ShortestPeriod;
       if (std::optional<Planner> Whole = P.optionMultiples(Length, Lanes, {Long}))
         Add(*Whole, Inner, Lanes, true);
     }
-    if (P.Target.serial())
-      if (std::optional<Planner> Long =
-              P.option({Length - ShortestCpuRow * (Inner > 1 ? CpuLanes : 1)}))
+    if (Serial) {
+      if (auto Long = P.option({Length - ShortestCpuRow * (Inner > 1 ? CpuLanes : 1)}))
         Add(*Long, Inner, Lanes, false);
+    } else if (Inner == 1 && Lanes > 1 && keepsToRows(N, Lanes)) {
+      unsigned Fewer = std::min(Lanes, UnalignedLanes);
+      if (auto Long = P.option({Length - 3 * Fewer}))
+        Add(*Long, 1, Fewer, mod(Length, Fewer) == 0);
+    }
   }
   if (!P.done())
     Add(P, Rank, Lanes, mod(N.rowCount(), Lanes) == 0);

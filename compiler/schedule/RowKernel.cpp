@@ -1,6 +1,7 @@
 #include "compiler/schedule/RowKernel.h"
 
 #include "compiler/schedule/Cost.h"
+#include "compiler/schedule/Scan.h"
 #include "compiler/schedule/Team.h"
 
 #include <fmt/core.h>
@@ -238,12 +239,39 @@ private:
   }
 
   std::vector<Store> makePasses(std::vector<Store> Stores) {
-    while (!reductionsIn(valuesOf(Stores)).empty())
+    for (makeScans(Stores); !reductionsIn(valuesOf(Stores)).empty(); makeScans(Stores))
       reduceOneLevel(Stores);
     std::vector<Store> Sweeps = takeSweeps(Stores);
     if (!Sweeps.empty())
       pass({}, hoisted(valuesOf(Sweeps))(Sweeps));
     return Stores;
+  }
+
+  /// Makes the scans that wait for no reduction, and keeps their values for the later passes.
+  void makeScans(std::vector<Store> &Stores) {
+    auto IsReady = [](const Term *Scan) { return reductionsIn(Scan).empty(); };
+    for (Terms Scans = scansIn(valuesOf(Stores)); llvm::any_of(Scans, IsReady);
+         Scans = scansIn(valuesOf(Stores))) {
+      const Term *Scan = *llvm::find_if(Scans, IsReady);
+      Accumulator Of(Scan->How, Scan->Type);
+      Batch B =
+          batchOf({Scan}, {}, Crew.Member, K.Slots, [&](Expr Step) { return guardsOf(Step); });
+      Terms Values, Totals;
+      for (const Element &Each : B.Elements[0])
+        Totals.push_back(scanInOrder(E, Of, Values.emplace_back(Of.merge(Each)[0]), K.Along.Lanes));
+
+      int64_t Places = int64_t(K.Slots) * K.Along.Lanes;
+      const Buffer *Kept = E.privateArray("scanned", Scan->Type, Places);
+      const Term *Carry = Of.identity()[0];
+      for (auto [Slot, Own] : llvm::enumerate(prefixesAcross(E, Crew, Of, Totals))) {
+        E.store(Store{Kept, placeOf(Slot), after(Of, after(Of, Carry, Own.Before), Values[Slot])});
+        Carry = E.freeze(after(Of, Carry, Own.All));
+      }
+      Place = Expr::variable("place", Places + 1);
+      Rewriter Scanned;
+      Scanned.replace(Scan, load(Kept, Place));
+      Stores = Scanned(Stores);
+    }
   }
 
   void storeOnce(llvm::ArrayRef<Store> Stores) {
@@ -332,14 +360,14 @@ private:
   };
 
   Batch batchOf(const Terms &Reductions, llvm::ArrayRef<Store> Sweeps, Expr First, unsigned Slots,
-                llvm::function_ref<Index(Expr)> GuardsOf) {
+                llvm::function_ref<Index(Expr)> GuardsOf, unsigned FirstSlot = 0) {
     Batch B{std::vector<std::vector<Element>>(Reductions.size()), {}};
     Terms Values;
     for (unsigned Slot = 0; Slot < Slots; ++Slot) {
       Expr Step = First + Slot * K.TeamSize;
       Index Guards = GuardsOf(Step);
       llvm::erase_if(Guards, knownNonNegative);
-      Rewriter At = atStep(Slot, Step, Guards);
+      Rewriter At = atStep(FirstSlot + Slot, Step, Guards);
       for (auto [R, Elements] : llvm::zip_equal(Reductions, B.Elements))
         Values.append(Elements.emplace_back(Element{At(R->Operands), Guards}).Values);
       llvm::append_range(B.Stores, At(Sweeps));
@@ -363,8 +391,9 @@ private:
     for (const Term *R : Reductions)
       Found.push_back({Accumulator(R), {}});
     for (unsigned First = 0; First < K.Slots; First += AtOnce) {
-      Batch B = batchOf(Reductions, Sweeps, stepOf(First), std::min(AtOnce, K.Slots - First),
-                        [&](Expr Step) { return Masked ? guardsOf(Step) : Index{}; });
+      Batch B = batchOf(
+          Reductions, Sweeps, stepOf(First), std::min(AtOnce, K.Slots - First),
+          [&](Expr Step) { return Masked ? guardsOf(Step) : Index{}; }, First);
       for (auto [Part, Elements] : llvm::zip_equal(Found, B.Elements)) {
         Part.Value = Part.Of.absorb(Elements, First > 0 ? &Part.Value : nullptr);
         for (const Term *&Field : Part.Value)
@@ -444,7 +473,10 @@ private:
 } // namespace
 
 Stage RowKernel::stage(const TargetInfo &Target) const {
-  std::string Text = fmt::format("{} reduction, {}, {} lanes", AcrossRows ? "column" : "row",
+  std::string Text = fmt::format("{}, {}, {} lanes",
+                                 !scansIn(valuesOf(Stores)).empty() ? "scan"
+                                 : AcrossRows                       ? "column reduction"
+                                                                    : "row reduction",
                                  Parts != 1       ? "split across groups"
                                  : StagedElements ? "short rows through local memory"
                                  : Resident       ? "held in registers"

@@ -3,6 +3,7 @@
 #include "compiler/schedule/Accumulator.h"
 #include "compiler/schedule/Cost.h"
 #include "compiler/schedule/RowKernel.h"
+#include "compiler/schedule/Unroll.h"
 
 #include <cmath>
 
@@ -59,7 +60,15 @@ public:
     Base = {
         .Stores = N.Stores, .Rows = {N.Rows}, .Along = {N.Along}, .GroupSize = Target.GroupSize};
     double AlongRows = putContiguousAxisLast(Base.Along.Axes, Accesses);
-    Base.AcrossRows = putContiguousAxisLast(Base.Rows.Axes, Accesses) < AlongRows;
+    double AcrossRows = putContiguousAxisLast(Base.Rows.Axes, Accesses);
+    // Windows side by side read neighbouring elements, and need no team.
+    Base.AcrossRows = AcrossRows < AlongRows || (AcrossRows == AlongRows && slides(N));
+    // Rows that all pass over the same elements, as in an N-body sum, share each load side by side.
+    auto Own = [&](const Term *T) { return T->usesAny(N.Along) && T->usesAny(N.Rows); };
+    if (llvm::none_of(Accesses, Own) && estimated(N.rowCount()) >= ElementsPerGroup / ShortRow &&
+        !holdsLoop(valuesOf(N.Stores)) &&
+        llvm::any_of(Accesses, [&](const Term *T) { return T->usesAny(N.Along); }))
+      Base.AcrossRows = true;
     Operations =
         operationsIn(valuesOf(N.Stores), [&](const Term *T) { return T->usesAny(N.Along); }) + 1;
     RunsLoops = holdsLoop(valuesOf(N.Stores));
@@ -87,6 +96,21 @@ public:
       planResident(Each, K);
       planStreamed(Each, K);
     });
+  }
+
+  void planScans(Planner &P) const {
+    auto Offer = [&](int64_t LargestTeam) {
+      if (auto Held =
+              mayUnroll(HeldElements)
+                  ? P.option({N.rowLength() - 1, HeldElements * LargestTeam - N.rowLength()})
+                  : std::nullopt)
+        withLanes(*Held, [&](Planner &Each, const RowKernel &K) {
+          Each.add(resident(K, HeldElements, LargestTeam).stage(Target));
+        });
+    };
+    Offer(Target.GroupSize);
+    if (Target.LargestGroup > Target.GroupSize)
+      Offer(Target.LargestGroup);
   }
 
   /// Plans the sizes at which the column reductions can go along, and leaves the others to `P`.
@@ -388,6 +412,13 @@ bool canGoAlong(const Nest &N) {
 void planRows(Planner P, const Nest &N, bool MaySplit) {
   if (N.rowCount() != 0 && !P.done())
     RowPlanner(P.Target, N, MaySplit).plan(P);
+}
+
+void planResidentScans(Planner &P, const Nest &N) {
+  if (P.Target.serial())
+    return;
+  if (RowPlanner Rows(P.Target, N, false); Rows.alongRows())
+    Rows.planScans(P);
 }
 
 void planRowsAndColumns(Planner P, const Nest &Main, const Nest &Across) {

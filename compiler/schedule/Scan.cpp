@@ -1,5 +1,7 @@
-// The parallel scan. A team takes a row a tile at a time: lanes, then members, then a carry. Few
-// long rows are cut into parts, whose totals are scanned first to give each part its start.
+// The scan's own kernel. A team takes a row a tile at a time: lanes, then members, then a carry.
+// Few long rows are cut into parts, whose totals are scanned first to give each part its start.
+
+#include "compiler/schedule/Scan.h"
 
 #include "compiler/schedule/Cost.h"
 #include "compiler/schedule/Planner.h"
@@ -9,6 +11,40 @@
 #include <fmt/core.h>
 
 namespace clinker {
+
+const Term *scanOf(Combiner How, const Term *X, Expr At) {
+  return make({.K = Term::Scan, .Type = X->Type, .Operands = {X}, .At = At, .How = How});
+}
+
+Terms scansIn(llvm::ArrayRef<const Term *> Roots) {
+  Terms Found;
+  forEachTerm(Roots, [&](const Term *T) {
+    if (T->K == Term::Scan)
+      Found.push_back(T);
+  });
+  return Found;
+}
+
+const Term *after(const Accumulator &Of, const Term *Before, const Term *X) {
+  return Before == Of.identity()[0] ? X : Of.combine({Before}, {X})[0];
+}
+
+const Term *scanInOrder(Evaluator &E, const Accumulator &Of,
+                        llvm::MutableArrayRef<const Term *> Vectors, unsigned Lanes) {
+  Expr Lane = laneVariable(Lanes);
+  const Term *Total = Of.identity()[0];
+  for (const Term *&X : Vectors) {
+    for (unsigned Distance = 1; Distance < Lanes; Distance *= 2) {
+      X = E.freeze(X);
+      const Term *Behind = laneOf(X, Lanes, max(Lane - Distance, 0));
+      X = apply(Fn::Select, {holds({Lane - Distance}), after(Of, Behind, X), X});
+    }
+    X = E.freeze(after(Of, Total, E.freeze(X)));
+    Total = Lanes > 1 ? laneOf(X, Lanes, Lanes - 1) : X;
+  }
+  return Total;
+}
+
 namespace {
 
 /// Consecutive steps that a work-item scans by itself, between the team's barriers.
@@ -18,61 +54,49 @@ constexpr int64_t RowPart = 4096, ColumnPart = 128;
 /// A CPU scans rows this short side by side.
 constexpr int64_t ShortCpuRow = 2 * CpuLanes;
 
+const Term *scanIn(llvm::ArrayRef<Store> Stores) { return scansIn(valuesOf(Stores))[0]; }
+Accumulator accumulatorOf(const Term *Scan) { return {Scan->How, Scan->Type}; }
+
+/// The stores hold one scan, and no reduction.
 struct ScanKernel {
-  Store Result;
-  const Term *Start;
+  std::vector<Store> Stores;
   Accumulator Of;
   Walk Rows, Along;
   Expr TeamSize = 1;
   int64_t Slots = UsualSlots;
 
-  const Term *combine(const Term *A, const Term *B) const {
-    return A == Of.identity()[0] ? B : Of.combine({A}, {B})[0];
-  }
-
-  const Term *acrossLanes(Evaluator &E, const Term *X) const {
-    Expr Lane = laneVariable(Along.Lanes);
-    for (unsigned Distance = 1; Distance < Along.Lanes; Distance *= 2) {
-      X = E.freeze(X);
-      const Term *Behind = laneOf(X, Along.Lanes, max(Lane - Distance, 0));
-      X = apply(Fn::Select, {holds({Lane - Distance}), combine(Behind, X), X});
-    }
-    return E.freeze(X);
-  }
-
-  void emitTile(Evaluator &E, const Team &Crew, const Store &Row, const Term *Carry, Expr Tile,
-                bool Masked) const {
-    std::vector<Store> Stores;
-    for (int64_t Slot = 0; Slot < Slots; ++Slot) {
+  void emitTile(Evaluator &E, const Team &Crew, llvm::ArrayRef<Store> Row, const Term *Carry,
+                Expr Tile, bool Masked) const {
+    auto PlaceOf = [&](int64_t Slot) {
       Expr Step = (Tile * TeamSize + Crew.Member) * Slots + Slot;
       // A step may be past the row's end, where Walk::at does not hold.
       Expr At = Step * Along.Lanes + laneVariable(Along.Lanes);
-      Index Guards{Along.innerExtent() - 1 - At};
-      if (!Masked)
-        Guards.clear();
-      Store &S = Stores.emplace_back(Rewriter(Substitution(Along.Axes[0], At), Guards)(Row));
-      S.Value = Of.merge(Element{{S.Value}, Guards})[0];
+      Index Guards = Masked ? Index{Along.innerExtent() - 1 - At} : Index{};
+      return std::pair(Rewriter(Substitution(Along.Axes[0], At), Guards), Guards);
+    };
+    const Term *Scan = scanIn(Row);
+    Terms Values;
+    for (int64_t Slot = 0; Slot < Slots; ++Slot) {
+      auto [Placed, Guards] = PlaceOf(Slot);
+      Values.push_back(Of.merge(Element{Placed(Scan->Operands), Guards})[0]);
     }
-    E.preload(valuesOf(Stores));
-    const Term *Total = Of.identity()[0];
-    for (Store &S : Stores) {
-      S.Value = E.freeze(combine(Total, acrossLanes(E, S.Value)));
-      Total = Along.Lanes > 1 ? laneOf(S.Value, Along.Lanes, Along.Lanes - 1) : S.Value;
+    E.preload(Values);
+    auto [Before, All] = prefixesAcross(E, Crew, Of, scanInOrder(E, Of, Values, Along.Lanes))[0];
+    const Term *Base = E.freeze(after(Of, Before, Carry));
+    std::vector<Store> Results;
+    for (int64_t Slot = 0; Slot < Slots; ++Slot) {
+      Rewriter Placed = PlaceOf(Slot).first;
+      Placed.replace(Scan, after(Of, Base, Values[Slot]));
+      llvm::append_range(Results, Placed(Row));
     }
-    auto [Before, All] = prefixAcross(E, Crew, Of, Total);
-    const Term *Base = E.freeze(combine(Before, Carry));
-    for (Store &S : Stores)
-      S.Value = combine(Base, S.Value);
-    E.store(Stores);
-    E.assign(Carry, combine(Carry, All));
+    E.store(Results);
+    E.assign(Carry, after(Of, Carry, All));
   }
 
-  void emitRow(Evaluator &E, const Team &Crew, Expr Step, const Index &Exists) const {
-    Index Mask{Rows.laneGuard(Step, laneVariable(Rows.Lanes))};
-    Rewriter Place(Substitution(Rows.Axes, Rows.at(Step)), Mask);
-    Store Row = Place(Result);
-    Row.Guards.append(Exists);
-    const Term *Carry = E.declare("carry", Place(Start), Rows.Lanes);
+  void emitRow(Evaluator &E, const Team &Crew, Expr Step, Index Mask) const {
+    Mask.push_back(Rows.laneGuard(Step, laneVariable(Rows.Lanes)));
+    std::vector<Store> Row = Rewriter(Substitution(Rows.Axes, Rows.at(Step)), Mask)(Stores);
+    const Term *Carry = E.declare("carry", Of.identity()[0], Rows.Lanes);
     Expr Size = TeamSize * Slots * Along.Lanes, Length = Along.innerExtent();
     Expr Full = Expr::alias("tiles", floorDiv(Length, Size));
     E.loop("tile", Full, [&](Expr Tile) { emitTile(E, Crew, Row, Carry, Tile, false); });
@@ -104,9 +128,11 @@ bool acrossRows(const TargetInfo &Target, const Nest &N) {
          (Target.serial() && !Rows.empty() && knownAtLeast(ShortCpuRow, N.rowLength()));
 }
 
-void planWholeRows(const Planner &P, const Nest &N, const Term *Start) {
-  Accumulator Of(*N.Running, N.Stores[0].Value->Type);
-  ScanKernel K{N.Stores[0], Start ? Start : Of.identity()[0], Of, {N.Rows}, {N.Along}};
+void planWholeRows(Planner P, const Nest &N) {
+  planResidentScans(P, N);
+  if (P.done())
+    return;
+  ScanKernel K{N.Stores, accumulatorOf(scanIn(N.Stores)), {N.Rows}, {N.Along}};
   Terms Accesses = accessesOf(N.Stores);
   putContiguousAxisLast(K.Rows.Axes, Accesses);
   bool Across = acrossRows(P.Target, N);
@@ -115,54 +141,86 @@ void planWholeRows(const Planner &P, const Nest &N, const Term *Start) {
                : Across          ? 1
                                  : std::min(lanesFor(P.Target, Accesses, N.Along[0]), 4U);
   Wide.Whole = mod(Wide.innerExtent(), Wide.Lanes) == 0;
-  K.Slots = P.Target.choose("slots", UsualSlots, {1, 2, 8});
+  // A GPU's work-item walks a column alone, and needs many loads on their way.
+  K.Slots = P.Target.choose("slots", UsualSlots * (Wide.Lanes == 1 ? 4 : 1), {1, 2, 4, 8, 16});
   if (!Across && !P.Target.serial())
     K.TeamSize = powerOfTwoFor(ceilDiv(K.Along.count(), K.Slots), P.Target.GroupSize);
   P.add(K.stage(P.Target));
 }
 
 void planParts(Planner P, const Nest &N, int64_t Length) {
-  const Store &Whole = N.Stores[0];
-  DType Type = Whole.Value->Type;
-  const Term *Identity = Accumulator(*N.Running, Type).identity()[0];
+  const Term *Scan = scanIn(N.Stores);
+  Accumulator Of = accumulatorOf(Scan);
+  DType Type = Scan->Type;
   Expr Parts = ceilDiv(N.rowLength(), Length);
   Expr Part = Expr::variable("s", Parts), Within = Expr::variable("w", Length);
   Index Exists{N.rowLength() - 1 - Part * Length - Within}, Rows = N.Rows;
   Rows.insert(Length == ColumnPart ? Rows.begin() : Rows.end(), Part);
-  Store Cut = Rewriter(Substitution(N.Along[0], Part * Length + Within))(Whole);
-  Cut = {Cut.To, Cut.At, guarded(Exists, Cut.Value, Identity), Exists};
+  Substitution InPart(N.Along[0], Part * Length + Within);
+  const Term *Cut = guarded(Exists, Rewriter(InPart)(Scan->Operands[0]), Of.identity()[0]);
 
   Expr At = flatIndexOf(Rows), Count = product(extentsOf(Rows));
   const Buffer *Totals = P.temporary("totals", Type, Count),
                *Starts = P.temporary("starts", Type, Count);
   const Term *Total = make({.K = Term::Reduce,
                             .Type = Type,
-                            .Operands = {Cut.Value},
+                            .Operands = {Cut},
                             .At = At,
                             .Over = {Within},
-                            .How = *N.Running});
+                            .How = Of.How});
   P.GeneralOnly = true;
   planRows(P, {Rows, {Within}, {{Totals, At, field(Total, 0, Type)}}}, false);
-  planWholeRows(P, {N.Rows, {Part}, {{Starts, At, load(Totals, At)}}, N.Running}, nullptr);
-  const Term *Start = guarded({Part - 1}, load(Starts, Substitution(Part, Part - 1)(At)), Identity);
-  planWholeRows(P, {Rows, {Within}, {Cut}, N.Running}, Start);
+  planWholeRows(P, {N.Rows, {Part}, {{Starts, At, scanOf(Of.How, load(Totals, At), At)}}});
+  const Term *Start =
+      guarded({Part - 1}, load(Starts, Substitution(Part, Part - 1)(At)), Of.identity()[0]);
+  Rewriter Started(InPart, Exists);
+  Started.replace(Scan, after(Of, Start, scanOf(Of.How, Cut, At * Length + Within)));
+  planWholeRows(P, {Rows, {Within}, Started(N.Stores)});
 }
 
-} // namespace
-
-void planScan(Planner P, const Nest &N) {
-  if (N.rowCount() * N.rowLength() == 0)
-    return;
+void planOneScan(Planner P, const Nest &N) {
   bool Across = acrossRows(P.Target, N);
   int64_t Length = Across ? ColumnPart : P.Target.choose("part", RowPart, {2048, 8192, 32768});
   // A CPU would read each element twice to gain a second core, so it takes more to be worth it.
   int64_t Enough = P.Target.serial()
                        ? (Across ? CpuLanes : 1)
-                       : P.Target.EnoughGroups / 4 * (Across ? P.Target.GroupSize : 1);
+                       : P.Target.EnoughGroups / 4 * (Across ? P.Target.GroupSize / 4 : 1);
   if (auto Few = P.option({Enough - N.rowCount(), N.rowLength() - 8 * Length}))
     planParts(*Few, N, Length);
   if (!P.done())
-    planWholeRows(P, N, nullptr);
+    planWholeRows(P, N);
+}
+
+/// Stores what a term is for each element, and gives the load of that.
+const Term *planStored(const Planner &P, const Nest &N, const Term *T) {
+  auto Sweep = llvm::find_if(N.Stores, [&](const Store &S) { return N.sweeps(S); });
+  Expr At = Sweep == N.Stores.end() ? flatIndexOf(N.Rows) * N.rowLength() + N.Along[0] : Sweep->At;
+  const Buffer *To = P.temporary("scanned", T->Type, N.rowCount() * N.rowLength());
+  planScans(P, {N.Rows, N.Along, {{To, At, T}}});
+  return load(To, At);
+}
+
+} // namespace
+
+void planScans(Planner P, Nest N) {
+  Terms Scans = scansIn(valuesOf(N.Stores));
+  if (Scans.empty())
+    return planRows(P, N);
+  if (N.rowCount() == 0)
+    return;
+  if (Scans.size() == 1 && reductionsIn(valuesOf(N.Stores)).empty() &&
+      llvm::all_of(N.Stores, [&](const Store &S) { return N.sweeps(S); }))
+    return N.rowLength() == 0 ? void() : planOneScan(P, N);
+  planResidentScans(P, N);
+  if (P.done())
+    return;
+  // The rest goes through memory, a scan at a time.
+  const Term *First = Scans[0], *Elements = First->Operands[0];
+  if (!reductionsIn(Elements).empty())
+    Elements = planStored(P, N, Elements);
+  Rewriter Stored;
+  Stored.replace(First, planStored(P, N, scanOf(First->How, Elements, First->At)));
+  planScans(P, {N.Rows, N.Along, Stored(N.Stores)});
 }
 
 } // namespace clinker

@@ -1,10 +1,10 @@
-// The scatter, with no atomics. Each key has one owner, which walks the updates in their order and
-// takes those that are its own, so every run gives the same bits. Many updates into few places are
-// cut into parts, each with a copy of the target, and the copies are then reduced.
+// Chooses the scatter's plan, and has those for few updates or few places. Each key has one owner,
+// which walks the updates in their order and takes those that are its own. Many updates into few
+// places are cut into parts, each with a copy of the target, and the copies are then reduced.
+
+#include "compiler/schedule/Scatter.h"
 
 #include "compiler/schedule/Accumulator.h"
-#include "compiler/schedule/Planner.h"
-#include "compiler/schedule/Walk.h"
 
 #include <fmt/core.h>
 
@@ -17,6 +17,10 @@ constexpr int64_t WantedWorkItems = 1 << 15, MostOwners = 1 << 12;
 /// A part has at least as many updates as the target has places, so that all copies together are
 /// no larger than the updates, and at least this many.
 constexpr int64_t ShortestPart = 256;
+/// The owners of more places would each pass over too many keys that are not theirs.
+constexpr int64_t MostCopiedPlaces = 1024;
+/// Updates whose loads a GPU's work-item has on their way while it takes one.
+constexpr int64_t Batch = 8;
 
 struct ScatterKernel {
   Scattering S;
@@ -48,26 +52,33 @@ struct ScatterKernel {
     Index At = unflatten(Unit, Sizes);
     Expr Part = E.define("part", At[0], Parts), Owner = E.define("owner", At[1], Owners);
     Expr Step = E.define("row", At[2], Rows.count()), Count = S.Updates.rowLength();
-    auto Take = [&](Expr Update) {
+    Index Mask{Rows.laneGuard(Step, laneVariable(Rows.Lanes))};
+    auto PlaceOf = [&](Expr Update) {
       Substitution Place(Rows.Axes, Rows.at(Step));
       Place.set(flatIndexOf(S.Updates.Along), Update);
-      take(E, Place, Owner, Part, {Rows.laneGuard(Step, laneVariable(Rows.Lanes))});
+      return Place;
     };
+    auto Take = [&](Expr Update) { take(E, PlaceOf(Update), Owner, Part, Mask); };
     // A core reads a run of updates, and work-items side by side read neighbouring ones.
-    if (Expr Share = Expr::alias("share", ceilDiv(Count, Parts)); E.Target.serial() && Parts != 1)
-      E.loop("update", Part * Share, min((Part + 1) * Share, Count), 1, Count, Take);
-    else
-      E.loop("update", Part, Count, Parts, Count, Take);
+    if (Expr Share = Expr::alias("share", ceilDiv(Count, Parts)); E.Target.serial())
+      return E.loop("update", Part * Share, min((Part + 1) * Share, Count), 1, Count, Take);
+    Expr Rounds = Parts == 1 ? 0 : Expr::alias("rounds", floorDiv(Count, Batch * Parts));
+    E.loop("round", Rounds, [&](Expr Round) {
+      auto UpdateOf = [&](int64_t Each) { return (Round * Batch + Each) * Parts + Part; };
+      for (int64_t Each = 0; Each < Batch; ++Each) {
+        E.preload(Rewriter(PlaceOf(UpdateOf(Each)))(S.keys()));
+        if (Owners == 1 && S.values()->K == Term::Load && S.values()->Lookups.empty())
+          E.preload(Rewriter(PlaceOf(UpdateOf(Each)), Mask)(S.values()));
+      }
+      for (int64_t Each = 0; Each < Batch; ++Each)
+        Take(UpdateOf(Each));
+    });
+    E.loop("update", Rounds * Batch * Parts + Part, Count, Parts, Count, Take);
   }
 };
 
 void addUpdates(const Planner &P, ScatterKernel K) {
-  K.Rows = {K.S.Updates.Rows};
-  if (Expr Last = K.Rows.Axes.empty() ? 0 : K.Rows.Axes.back();
-      Last.atom() && strideOf(K.S.At, Last) == Expr(1) && !K.S.keys()->uses(Last)) {
-    K.Rows.Lanes = lanesFor(P.Target, load(K.To, K.S.At), Last);
-    K.Rows.Whole = mod(K.Rows.innerExtent(), K.Rows.Lanes) == 0;
-  }
+  K.Rows = rowsOf(P.Target, K.S, K.To);
   Expr Units = Expr::alias("units", K.Parts * K.Rows.count());
   if (!P.Target.serial())
     K.Owners = powerOfTwoFor(
@@ -101,16 +112,33 @@ void planCopies(Planner P, const Nest &Base, const Scattering &S, Expr Parts) {
 
 } // namespace
 
+Walk rowsOf(const TargetInfo &Target, const Scattering &S, const Buffer *To) {
+  Walk Rows{S.Updates.Rows};
+  if (Expr Last = Rows.Axes.empty() ? 0 : Rows.Axes.back();
+      Last.atom() && strideOf(S.At, Last) == Expr(1) && !S.keys()->uses(Last)) {
+    Rows.Lanes = lanesFor(Target, load(To, S.At), Last);
+    Rows.Whole = mod(Rows.innerExtent(), Rows.Lanes) == 0;
+  }
+  return Rows;
+}
+
 void planScatter(Planner P, const Nest &Base, const Scattering &S) {
-  if (S.Replaces)
-    return addUpdates(P, {S, S.Replaces, 1, 0});
+  planAtomicScatter(P, Base, S);
   Expr Count = S.Updates.rowLength(), Length = max(S.places(), ShortestPart);
-  if (std::optional<Planner> Many = P.option({Count - 2 * Length}))
-    planCopies(*Many, Base, S, Expr::alias("parts", max(floorDiv(Count, Length), 1)));
+  Index Many{Count - 2 * Length};
+  Expr Parts = max(floorDiv(Count, Length), 1);
+  if (!P.Target.serial())
+    Many.push_back(MostCopiedPlaces - S.places());
+  else if (!is_float(S.values()->Type)) // no rounding grows with the length of a part
+    Parts = min(Parts, P.Target.EnoughGroups);
+  if (std::optional<Planner> Copied = S.Replaces ? std::nullopt : P.option(Many))
+    planCopies(*Copied, Base, S, Expr::alias("parts", Parts));
+  planSortedScatter(P, Base, S);
   if (P.done())
     return;
-  planPointwise(P, Base);
-  addUpdates(P, {S, Base.Stores[0].To, 1, 0});
+  if (!S.Replaces)
+    planPointwise(P, Base);
+  addUpdates(P, {S, S.Replaces ? S.Replaces : Base.Stores[0].To, 1, 0});
 }
 
 } // namespace clinker

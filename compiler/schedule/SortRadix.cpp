@@ -1,6 +1,7 @@
 // The sort of long rows, from the lowest byte of the keys to the highest. For each byte, one launch
 // counts the digits of each tile, a scan says where those go, and another launch moves them there.
 
+#include "compiler/schedule/Scan.h"
 #include "compiler/schedule/Sort.h"
 
 #include <fmt/core.h>
@@ -142,7 +143,7 @@ void planPass(Planner P, RadixPass K) {
   P.add({"count digits", Groups, P.Target.GroupSize,
          [K](Evaluator &E, Expr Group) { PassEmitter(K, E, Group).count(); }});
   Expr Cell = Expr::variable("r", Cells), At = flatIndexOf(K.Job.Rows) * Cells + Cell;
-  planScan(P, {K.Job.Rows, {Cell}, {{K.Ends, At, load(K.Counts, At)}}, Combiner::Sum});
+  planScans(P, {K.Job.Rows, {Cell}, {{K.Ends, At, scanOf(Combiner::Sum, load(K.Counts, At), At)}}});
   P.add({fmt::format("radix sort by byte {}", K.Shift / 8), Groups, P.Target.GroupSize,
          [K](Evaluator &E, Expr Group) { PassEmitter(K, E, Group).move(); }});
 }

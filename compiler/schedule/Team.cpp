@@ -114,6 +114,83 @@ void combineByTree(Evaluator &E, const Team &T, llvm::MutableArrayRef<PartialRes
     Parts[Part].Value = Gather(Part, 0, 1);
 }
 
+/// Over each run of `Count` work-items of a warp.
+Prefix prefixInWarp(Evaluator &E, Expr Count, const Accumulator &Of, const Term *Value) {
+  std::string Item = E.index(E.Item);
+  Expr Place = mod(E.Item, Count);
+  auto Behind = [&](int64_t Distance) {
+    return Element{{shuffled(E, Value, fmt::format("{} - {}", Item, Distance))},
+                   {Place - Distance}};
+  };
+  for (int64_t Distance = 1; Distance < E.Target.Warp && !knownAtLeast(Distance, Count);
+       Distance *= 2)
+    Value = E.freeze(Of.merge({Behind(Distance), {{Value}}})[0]);
+  return {E.freeze(Of.merge(Behind(1))[0]),
+          shuffled(E, Value, fmt::format("{} | ({})", Item, E.index(Count - 1)))};
+}
+
+std::vector<Prefix> prefixesByShuffles(Evaluator &E, const Team &T, const Accumulator &Of,
+                                       llvm::ArrayRef<const Term *> Values) {
+  int64_t Warp = E.Target.Warp;
+  std::vector<Prefix> Found;
+  std::vector<PartialResult> Totals;
+  for (const Term *Value : Values) {
+    Prefix Own = prefixInWarp(E, Expr::alias("in_warp", min(T.Size, Warp)), Of, Value);
+    Found.push_back({E.declare("before", Own.Before, 1), E.declare("total", Own.All, 1)});
+    Totals.push_back({Of, {Own.All}});
+  }
+  E.when({T.Size - 1 - Warp}, [&] {
+    Expr Warps = Expr::alias("warps", max(floorDiv(T.Size, Warp), 1));
+    std::vector<Exchange> Exchanges =
+        publish(E, Totals, E.GroupSize / Warp, floorDiv(E.Item, Warp), {-mod(E.Item, Warp)});
+    for (auto [Own, From] : llvm::zip_equal(Found, Exchanges)) {
+      Element Total = From.get(floorDiv(E.Item - T.Member, Warp) + mod(T.Member, Warps));
+      Prefix Across = prefixInWarp(E, Warps, Of, E.freeze(Total.Values[0]));
+      const Term *Start = shuffled(E, Across.Before, E.index(floorDiv(T.Member, Warp)));
+      E.assign({Own.Before, Own.All}, {Of.combine({Start}, {Own.Before})[0], Across.All});
+    }
+    E.barrier();
+  });
+  for (Prefix &Own : Found)
+    Own = {E.freeze(Own.Before), E.freeze(Own.All)};
+  return Found;
+}
+
+/// Each step widens the run that a member has combined by the radix, from one array to the other.
+std::vector<Prefix> prefixesByTree(Evaluator &E, const Team &T, const Accumulator &Of,
+                                   llvm::ArrayRef<const Term *> Values) {
+  auto Count = int64_t(Values.size());
+  std::array<const Buffer *, 2> Runs{E.shared("prefix", Of.Types[0], Count * E.GroupSize),
+                                     E.shared("prefix", Of.Types[0], Count * E.GroupSize)};
+  auto Behind = [&](int64_t Number, int64_t Distance) {
+    Index Exists{T.Member - Distance};
+    return Element{{load(Runs[0], Number * E.GroupSize + E.Item - Distance, Exists)}, Exists};
+  };
+  auto Publish = [&](llvm::function_ref<const Term *(int64_t)> ValueOf) {
+    std::vector<Store> Stores;
+    for (int64_t Number = 0; Number < Count; ++Number)
+      Stores.push_back({Runs[1], Number * E.GroupSize + E.Item, ValueOf(Number)});
+    E.store(Stores);
+    E.barrier();
+    std::swap(Runs[0], Runs[1]);
+  };
+  Publish([&](int64_t Number) { return Values[Number]; });
+  for (int64_t Span = 1; Span < E.GroupSize && !knownAtLeast(Span, T.Size); Span *= Radix)
+    Publish([&](int64_t Number) {
+      std::vector<Element> Parts;
+      for (int64_t K = Radix; K-- > 0;)
+        Parts.push_back(Behind(Number, K * Span));
+      return Of.merge(Parts)[0];
+    });
+  std::vector<Prefix> Found;
+  for (int64_t Number = 0; Number < Count; ++Number)
+    Found.push_back(
+        {E.freeze(Of.merge(Behind(Number, 1))[0]),
+         E.freeze(load(Runs[0], Number * E.GroupSize + E.Item - T.Member + T.Size - 1))});
+  E.barrier();
+  return Found;
+}
+
 size_t bytesOf(const PartialResult &Part) {
   size_t Bytes = 0;
   for (const Term *Field : Part.Value)
@@ -149,31 +226,23 @@ void combineAcross(Evaluator &E, const Team &T, llvm::MutableArrayRef<PartialRes
   }
 }
 
-std::pair<const Term *, const Term *> prefixAcross(Evaluator &E, const Team &T,
-                                                   const Accumulator &Of, const Term *Value) {
-  if (T.Size == 1)
-    return {Of.identity()[0], Value};
-  // Each step widens the run that a member has combined by the radix, from one array to the other.
-  std::array<const Buffer *, 2> Runs{E.shared("prefix", Value->Type, E.GroupSize),
-                                     E.shared("prefix", Value->Type, E.GroupSize)};
-  auto Behind = [&](int64_t Distance) {
-    Index Exists{T.Member - Distance};
-    return Element{{load(Runs[0], E.Item - Distance, Exists)}, Exists};
-  };
-  E.store(Store{Runs[0], E.Item, Value});
-  E.barrier();
-  for (int64_t Span = 1; Span < E.GroupSize && !knownAtLeast(Span, T.Size); Span *= Radix) {
-    std::vector<Element> Parts;
-    for (int64_t K = Radix; K-- > 0;)
-      Parts.push_back(Behind(K * Span));
-    E.store(Store{Runs[1], E.Item, Of.merge(Parts)[0]});
-    E.barrier();
-    std::swap(Runs[0], Runs[1]);
+std::vector<Prefix> prefixesAcross(Evaluator &E, const Team &T, const Accumulator &Of,
+                                   llvm::ArrayRef<const Term *> Values) {
+  std::vector<Prefix> Found;
+  if (T.Size == 1) {
+    for (const Term *Value : Values)
+      Found.push_back({Of.identity()[0], Value});
+    return Found;
   }
-  const Term *Before = E.freeze(Of.merge(Behind(1))[0]);
-  const Term *All = E.freeze(load(Runs[0], E.Item - T.Member + T.Size - 1));
-  E.barrier();
-  return {Before, All};
+  bool Shuffles = E.Target.Warp > 1;
+  size_t AtOnce =
+      Shuffles ? Values.size() : MostBytesAtOnce / (size_of(Of.Types[0]) * 2 * E.GroupSize);
+  for (AtOnce = std::max<size_t>(AtOnce, 1); Found.size() < Values.size();)
+    E.reusingLocalMemory([&] {
+      llvm::append_range(Found, (Shuffles ? prefixesByShuffles : prefixesByTree)(
+                                    E, T, Of, Values.drop_front(Found.size()).take_front(AtOnce)));
+    });
+  return Found;
 }
 
 } // namespace clinker

@@ -22,7 +22,11 @@ void combineAcross(Evaluator &E, const Team &T, llvm::MutableArrayRef<PartialRes
                    bool Last);
 
 /// The combination of the values of the members before this one, and that of all members.
-std::pair<const Term *, const Term *> prefixAcross(Evaluator &E, const Team &T,
-                                                   const Accumulator &Of, const Term *Value);
+struct Prefix {
+  const Term *Before, *All;
+};
+/// For each of the values. Every work-item of the group must come here.
+std::vector<Prefix> prefixesAcross(Evaluator &E, const Team &T, const Accumulator &Of,
+                                   llvm::ArrayRef<const Term *> Values);
 
 } // namespace clinker

@@ -1,6 +1,8 @@
 #include "compiler/schedule/TermLowering.h"
 
 #include "compiler/ir/Builder.h"
+#include "compiler/schedule/Scan.h"
+#include "compiler/schedule/Unroll.h"
 
 #include "llvm/ADT/StringSet.h"
 
@@ -14,6 +16,12 @@ Shape reducedSizes(const Node *N) {
 }
 
 Expr alongVariable(Expr Length) { return Expr::variable("r", Length); }
+
+/// Whether a place depends both on a row and on the position along it.
+static bool isAmongPairs(Expr At) {
+  return At.variables().size() > 1 &&
+         llvm::any_of(At.variables(), [](const Atom *Variable) { return Variable->Name == "r"; });
+}
 
 Combiner combinerOf(Reducer How) {
   static_assert(int(Reducer::ArgMin) == int(Combiner::ArgMin));
@@ -94,6 +102,17 @@ const Term *TermLowering::viewed(const Node *N, const Index &At) {
 const Term *TermLowering::reduced(const Node *N, const Index &At) {
   Expr Length = product(reducedSizes(N));
   Reach.push_back(Length);
+  Combiner How = combinerOf(N->get<Reduction>().How);
+  // A few elements inside another reduction, such as a distance's coordinates, are written out.
+  if (int64_t Few = Length.constant().value_or(0); Few > 0 && Few <= LongestInterleave &&
+                                                   How < Combiner::ArgMax &&
+                                                   isAmongPairs(flatten(At, N->shape()))) {
+    const Term *All = at(N->Operands[0], operandIndex(N, At, 0));
+    for (int64_t Each = 1; Each < Few; ++Each)
+      All = Accumulator(How, All->Type)
+                .combine({All}, {at(N->Operands[0], operandIndex(N, At, Each))})[0];
+    return convert(All, N->dtype());
+  }
   Expr Along = alongVariable(Length);
   auto IsFree = [&] { return llvm::any_of(At, [&](Expr E) { return E.uses(Along); }); };
   for (unsigned Depth = 1; IsFree(); ++Depth)
@@ -104,13 +123,40 @@ const Term *TermLowering::reduced(const Node *N, const Index &At) {
              .Operands = {X},
              .At = flatten(At, N->shape()),
              .Over = {Along},
-             .How = combinerOf(N->get<Reduction>().How)};
+             .How = How};
   if (Whole.How == Combiner::ArgMax || Whole.How == Combiner::ArgMin)
     Whole.Operands.push_back(
         position(knownAtLeast(INT32_MAX, Length) ? DType::i32 : DType::i64, Along));
   const Term *Made = make(std::move(Whole));
   Origins[Made] = N;
   return convert(field(Made, Made->Operands.size() - 1, Made->Operands.back()->Type), N->dtype());
+}
+
+const Term *TermLowering::scanned(const Node *N, const Index &At) {
+  Expr Length = reducedSizes(N)[0];
+  if (Length == 1)
+    return at(N->Operands[0], At);
+  Scans.insert(N);
+  unsigned Axis = N->get<Reduction>().Axes[0];
+  Index Kept = At;
+  Shape Rows = N->shape();
+  Kept.erase(Kept.begin() + Axis);
+  Rows.erase(Rows.begin() + Axis);
+  Expr Row = flatten(Kept, Rows), Along = alongVariable(Length);
+  if (!At[Axis].variables().empty())
+    return scanOf(combinerOf(N->get<Reduction>().How), at(N->Operands[0], At),
+                  Row * Length + At[Axis]);
+  // The value at one place in each row is found by a reduction that passes over all others.
+  const Term *Each = scanned(N, operandIndex(N, Kept, Along));
+  const Term *Lowest = Accumulator(Combiner::Max, Each->Type).identity()[0];
+  const Term *Picked = make(
+      {.K = Term::Reduce,
+       .Type = Each->Type,
+       .Operands = {apply(Fn::Select, {holds({Along - At[Axis], At[Axis] - Along}), Each, Lowest})},
+       .At = Row,
+       .Over = {Along},
+       .How = Combiner::Max});
+  return field(Picked, 0, Each->Type);
 }
 
 const Term *TermLowering::compute(const Node *N, const Index &At) {
@@ -131,6 +177,8 @@ const Term *TermLowering::compute(const Node *N, const Index &At) {
     return viewed(N, At);
   case Op::Reduce:
     return reduced(N, At);
+  case Op::Scan:
+    return scanned(N, At);
   case Op::Sort: {
     const Buffer *&Order = Sorts[N];
     Order = Order ? Order : Buffer::create("order", DType::u32, N->Type.count());

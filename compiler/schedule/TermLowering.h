@@ -4,6 +4,8 @@
 #include "compiler/codegen/Term.h"
 #include "compiler/ir/Graph.h"
 
+#include "llvm/ADT/SetVector.h"
+
 #include <map>
 
 namespace clinker {
@@ -35,10 +37,14 @@ public:
   /// The sorts that were met. Each one's positions appear as loads from a buffer of its own.
   llvm::SmallDenseMap<const Node *, const Buffer *, 2> Sorts;
 
+  /// The scans that have been met.
+  llvm::SmallSetVector<const Node *, 2> Scans;
+
 private:
   const Term *compute(const Node *N, const Index &At);
   const Term *viewed(const Node *N, const Index &At);
   const Term *reduced(const Node *N, const Index &At);
+  const Term *scanned(const Node *N, const Index &At);
   const Term *looped(const Node *Result, const Index &At); // RoundsLowering.cpp
 
   llvm::function_ref<const Buffer *(const Node *)> Stored;

@@ -44,6 +44,36 @@ $T clk_floordiv($T a, $T b) {
   return whole - (whole * b != a && (a ^ b) < 0);
 }
 
+// @helper floordiv_positive unsigned
+$T clk_floordiv_positive($T a, $T b) { return a / b; }
+
+// @helper floordiv_positive signed
+// For a negative a, floor(a / b) is ~(~a / b).
+$T clk_floordiv_positive($T a, $T b) {
+  const $T sign = a >> ($BITS - 1);
+  return as_$T(($U)(as_$U(($T)(a ^ sign)) / as_$U(b))) ^ sign;
+}
+
+// @helper mod_positive integer
+$T clk_mod_positive($T a, $T b) {
+  return clk_wrap_sub(a, clk_wrap_mul(clk_floordiv_positive(a, b), b));
+}
+
+// @helper saturate u8 u16
+$T clk_saturate(float$N x) {
+  const float most = (1 << $BITS) - 1;
+  x = x > 0.0f ? x : 0.0f;
+  return convert_$T(convert_int$N(x < most ? x : most));
+}
+
+// @helper saturate i8 i16
+$T clk_saturate(float$N x) {
+  const float least = -(1 << ($BITS - 1)), most = -1 - least;
+  x = x == x ? x : 0.0f;
+  x = x > least ? x : least;
+  return convert_$T(convert_int$N(x < most ? x : most));
+}
+
 // @helper pow integer scalar
 $T clk_pow($T base, $T exponent) {
   const bool negative = exponent < ($T)1 && exponent != 0;

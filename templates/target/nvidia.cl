@@ -42,3 +42,28 @@ float clk_min(float a, float b) {
   return a < b || a != a ? a : b;
 #endif
 }
+
+// @helper unpack8 i8 u8 nvidia
+// NVIDIA's compiler moves a vector of bytes four at a time, and one of words whole.
+$E8 clk_unpack8(uint2 w) {
+  return ($E8)(($E)w.x, ($E)(w.x >> 8), ($E)(w.x >> 16), ($E)(w.x >> 24),
+               ($E)w.y, ($E)(w.y >> 8), ($E)(w.y >> 16), ($E)(w.y >> 24));
+}
+
+// @helper unpack16 i8 u8 nvidia
+$E16 clk_unpack16(uint4 w) { return ($E16)(clk_unpack8(w.lo), clk_unpack8(w.hi)); }
+
+// @helper pack4 i8 u8 nvidia
+uint clk_pack4($E4 bytes) {
+  uint low, high, word;
+  asm("prmt.b32 %0, %1, %2, 0x40;" : "=r"(low) : "r"((uint)bytes.x), "r"((uint)bytes.y));
+  asm("prmt.b32 %0, %1, %2, 0x40;" : "=r"(high) : "r"((uint)bytes.z), "r"((uint)bytes.w));
+  asm("prmt.b32 %0, %1, %2, 0x5410;" : "=r"(word) : "r"(low), "r"(high));
+  return word;
+}
+
+// @helper pack8 i8 u8 nvidia
+uint2 clk_pack8($E8 bytes) { return (uint2)(clk_pack4(bytes.lo), clk_pack4(bytes.hi)); }
+
+// @helper pack16 i8 u8 nvidia
+uint4 clk_pack16($E16 bytes) { return (uint4)(clk_pack8(bytes.lo), clk_pack8(bytes.hi)); }

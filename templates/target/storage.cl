@@ -1,4 +1,4 @@
-// The 16-bit floats, which kernels hold as their bits, so that no device needs cl_khr_fp16.
+// Unaligned vectors, and the 16-bit floats. Kernels hold those as bits, so none needs cl_khr_fp16.
 
 // @helper widen f16
 float$N clk_widen($T bits) { return vload_half$N(0, (private const half *)&bits); }
@@ -26,3 +26,7 @@ $T clk_narrow(float$N x) {
   const uint$N rounded = bits + 0x7fffu + ((bits >> 16) & 1u);
   return convert_$T((x == x ? rounded : bits | 0x400000u) >> 16);
 }
+
+// @helper unaligned integer float f16 bf16 cpu
+// A vector at any address. PoCL's vload and vstore move narrow elements a few at a time.
+typedef $T __attribute__((aligned(1))) clk_unaligned;

@@ -165,6 +165,41 @@ case(
 # A row of one vector, and the totals of a long row's parts, which are one vector too.
 case("scan_one_vector", "k: i32[N]", "cumulative_sum(k)", fixed=[3, 40000])
 
+# Rows that a few work-items hold, that the largest group holds, and that pass through memory.
+case(
+    "scan_among_reductions",
+    "k: i32[M, N]",
+    """
+    path = cumulative_sum(k - max(k, axis=1, keepdims=true) // 2, axis=1)
+    path - path[:, -1:]
+    min(path, axis=1)
+    """,
+    fixed=[(9, 50), (2, 4100), (1, 17001)],
+    k=any_bits,
+)
+
+# A reduction of a row that only some of its elements need, and one inside another.
+case(
+    "rows_with_halves",
+    "x: i32[M, 2 * N]",
+    """
+    y = x - max(x, axis=1, keepdims=true)
+    concat([y[:, N:], 3 * y[:, :N]], axis=1)
+    """,
+    runtime=[(3, 1), (5, 6), (2, 3000)],
+    x=integers(-99, 99),
+)
+case(
+    "all_pairs",
+    "p: f32[N, 3]",
+    """
+    apart = p[none] - p[:, none]
+    sum(apart * minimum(sum(apart * apart, axis=2, keepdims=true), 9), axis=1)
+    """,
+    fixed=[1100],
+    p=integers(-3, 4),
+)
+
 # Accuracy. An eps is 2^-23, and `near` allows twice its count of them for a lone value: 4 is under 1e-6.
 case("sum_is_pairwise", "x: f32[N]", "sum(x)", fixed=[1 << 26], near=4, x=uniform(0, 1))
 case("column_sum_is_pairwise", "x: f32[N, 16]", "sum(x, axis=0)", runtime=[1 << 19], near=4, x=uniform(0, 1))

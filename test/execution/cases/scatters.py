@@ -1,6 +1,6 @@
 """scatter_add, assignment through index tensors, and the gradient of an embedding."""
 
-from data import integers
+from data import any_bits, integers
 from harness import case
 
 SMALL = integers(-3, 4)
@@ -71,4 +71,36 @@ case(
     runtime=[(3, 50)],
     x=SMALL,
     k=integers(0, 3),
+)
+
+# Keys that are sorted first: runs of none, one and hundreds, and keys of one, two and four bytes.
+case(
+    "scatter_sorted_rows",
+    "w: f32[T, D], k: i32[U], g: f32[U, D]",
+    """
+    hot = where(k % 3 == 0, T - 1, k % T)
+    w + grad(sum(w[hot] * g), w)  =>  scatter_add(w, 0, broadcast_to(hot[:, none], g.shape), g)
+    y = w  =>  pass
+    y[hot] = g  =>  y = assigned(w, hot, g)
+    y
+    """,
+    runtime=[(1100, 19, 300)],
+    fixed=[(200, 20, 300), (2000, 8, 5000)],
+    w=SMALL,
+    k=integers(0, 100000),
+    g=SMALL,
+)
+
+# A 64-bit total carries between its words, in both directions.
+case(
+    "scatter_integers",
+    "x: i64[T], k: u16[U], v: i64[U]",
+    """
+    scatter_add(x, 0, k % T, v)
+    scatter_add(astype(x, u32), 0, k % T, 1)
+    """,
+    fixed=[(7, 8000), (3000, 1001)],
+    x=integers(0, 1 << 30),
+    k=integers(0, 60000),
+    v=any_bits,
 )

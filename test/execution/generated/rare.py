@@ -82,3 +82,38 @@ def short_rows(m, _):
 def half_attention(m, x):
     """For tensor cores."""
     return attended(m, x, "f16", m.pick(64, 130, 257), m.pick(70, 300))
+
+
+@kind(0.8)
+def many_updates(m, _):
+    """For atomics and for sorted keys."""
+    dtype, places, count = m.pick("f32", "f32", "i32", "i64"), m.pick(5, 200, 2500), m.pick(260, 303, 4400)
+    rest = m.pick([], [4], [18])
+    x = m.input(dtype, [places, *rest])
+    keys = m.positions(x, 0, [count, *[1] * len(rest)])
+    updates = m.input(dtype, [count, *rest])
+    return m.let(dtype, f"scatter_add({x}, 0, broadcast_to({keys}, {updates}.shape), {updates})")
+
+
+@kind(0.6)
+def channels(m, _):
+    dtype, pixels, count = m.pick("u8", "u8", "i16", "f32"), m.pick([2400], [37, 35], [12, 96]), m.pick(2, 3, 3, 4)
+    x, other = m.input(dtype, [*pixels, count], 0, 9), m.input(dtype, [*pixels, m.pick(1, 3, 4)], 0, 9)
+    parts = ", ".join(f"{x}[..., {m.pick(*range(count))}] + {other}[..., -1]" for _ in range(m.pick(2, 3, 3, 4)))
+    return m.let(dtype, f"stack([{parts}], axis=-1)")
+
+
+@kind(0.8)
+def stencil(m, _):
+    dtype, reach = m.pick("u8", "i16", "f32", "f16"), m.pick(1, 1, 2)
+    x = m.input(dtype, [m.pick(23, 32), m.pick(80, 96, 101)], 0, 9)
+    x = m.let(dtype, f'pad({x}, {reach}, mode="{m.pick("constant", "constant", "edge", "wrap")}")')
+    x = m.let(dtype, f"{x}[:, {2 * reach}:] + {x}[:, 1:{1 - 2 * reach}] + {x}[:, :{-2 * reach}]")
+    return m.let(dtype, f"{x}[2:] + {x}[1:-1] + {x}[:-2]")
+
+
+@kind(0.6)
+def scanned_rows(m, _):
+    x = m.input("f32", [m.pick(1, 5), m.pick(10, 131, 1000, 4100, 17000)], -1, 1)
+    path = m.let("f32", f"cumsum({x} - {m.pick('0', f'max({x}, axis=1, keepdims=true)')}, axis=1)")
+    return m.let("f32", f"{path} - {m.pick(f'{path}[:, -1:]', f'min({path}, axis=1, keepdims=true)')}")
