@@ -1,10 +1,10 @@
 // Saves and loads a model's state as .safetensors: a tensor for each variable, and the place in the
 // random stream as metadata. Only a program that calls these links them, and the JSON library.
 #include "runtime/c_guard.h"
+#include "runtime/format/number_text.h"
 #include "runtime/format/safetensors.h"
 #include "runtime/host_tensor.h"
 #include "runtime/state.h"
-#include "runtime/format/number_text.h"
 
 namespace clinker {
 namespace {

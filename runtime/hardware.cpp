@@ -137,7 +137,8 @@ Hardware choose_hardware(std::string match) {
   if (match.empty())
     return all.front();
 
-  if (const auto position = format::parse_number<std::size_t>(match); position && *position < all.size())
+  if (const auto position = format::parse_number<std::size_t>(match);
+      position && *position < all.size())
     return all[*position];
 
   std::string choices;

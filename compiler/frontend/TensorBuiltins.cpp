@@ -4,9 +4,9 @@
 #include "compiler/frontend/Builtins.h"
 #include "compiler/frontend/Indexing.h"
 #include "compiler/frontend/Numbers.h"
+#include "compiler/frontend/Picks.h"
 #include "compiler/frontend/Tensors.h"
 #include "compiler/ir/Scatter.h"
-#include "compiler/frontend/Picks.h"
 
 #include "llvm/ADT/Sequence.h"
 #include "llvm/ADT/StringSwitch.h"

@@ -1,8 +1,8 @@
 #include "compiler/ir/Adjoint.h"
 
+#include "compiler/ir/KnownElements.h"
 #include "compiler/ir/MapInverse.h"
 #include "compiler/ir/Scatter.h"
-#include "compiler/ir/KnownElements.h"
 
 #include "llvm/ADT/STLExtras.h"
 

@@ -23,8 +23,7 @@ std::string quoted(llvm::StringRef Text) {
 }
 
 bool isWord(llvm::StringRef Name) {
-  return !Name.empty() && !llvm::isDigit(Name[0]) &&
-         llvm::all_of(Name, isWordCharacter);
+  return !Name.empty() && !llvm::isDigit(Name[0]) && llvm::all_of(Name, isWordCharacter);
 }
 
 std::string nameText(llvm::StringRef Name) { return isWord(Name) ? Name.str() : quoted(Name); }

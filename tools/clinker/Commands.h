@@ -61,13 +61,13 @@ public:
 
 std::vector<format::Target> targetsOf(const Request &R);
 llvm::Expected<FrontendResult> readModel(const Request &R, bool Traces);
-llvm::Expected<Lowered> lowerAndCheck(Program P, const Request &R, LoweringOptions Options);
-/// Likewise with the tuning file, if there is one. `Notes` prints which of its lines are ignored.
+/// Lowers with the tuning file, if there is one. `Notes` prints which of its lines are ignored.
 llvm::Expected<Lowered> lowerTuned(Program P, const Request &R, LoweringOptions Options,
                                    bool Notes);
 /// Takes the model from its source to a module whose code Clang has checked.
 llvm::Expected<CompiledModel> compileModel(const Request &R);
-llvm::Expected<CompiledModel> compileModel(const Request &R, FrontendResult Source);
+/// The same from what readModel gave, and without Clang.
+llvm::Expected<CompiledModel> lowerModel(const Request &R, FrontendResult Source);
 
 llvm::Error compile(const Request &R);
 /// `clinker import`

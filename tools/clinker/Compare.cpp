@@ -5,6 +5,7 @@
 #include "tools/clinker/Commands.h"
 #include "tools/clinker/Trace.h"
 
+#include "compiler/check/Check.h"
 #include "runtime/format/tensors/difference.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -139,7 +140,8 @@ private:
   llvm::Expected<Results> resultsOf(Program P, LoweringOptions Options) const {
     CLINKER_TRY(Lowered Model, Options.Optimizes
                                    ? lowerTuned(std::move(P), R, Options, /*Notes=*/false)
-                                   : lowerAndCheck(std::move(P), R, Options));
+                                   : lowerProgram(std::move(P), targetsOf(R), Options));
+    CLINKER_CHECK(checkEmittedCode(Model.Module));
     llvm::FileRemover Saved, State;
     Request Once = R;
     Once.Steps = Once.StateFile = "";

@@ -74,18 +74,14 @@ llvm::Expected<FrontendResult> readModel(const Request &R, bool Traces) {
   return Source;
 }
 
-llvm::Expected<Lowered> lowerAndCheck(Program P, const Request &R, LoweringOptions Options) {
-  CLINKER_TRY(Lowered Result, lowerProgram(std::move(P), targetsOf(R), Options));
-  CLINKER_CHECK(checkEmittedCode(Result.Module));
-  return Result;
-}
-
 llvm::Expected<CompiledModel> compileModel(const Request &R) {
   CLINKER_TRY(FrontendResult Source, readModel(R, R.Traced.has_value()));
-  return compileModel(R, std::move(Source));
+  CLINKER_TRY(CompiledModel Model, lowerModel(R, std::move(Source)));
+  CLINKER_CHECK(checkEmittedCode(Model.Module));
+  return Model;
 }
 
-llvm::Expected<CompiledModel> compileModel(const Request &R, FrontendResult Source) {
+llvm::Expected<CompiledModel> lowerModel(const Request &R, FrontendResult Source) {
   if (R.Traced)
     CLINKER_CHECK(chooseTraces(Source.Built, *R.Traced));
   CLINKER_TRY(Lowered Result,

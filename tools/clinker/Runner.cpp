@@ -31,8 +31,7 @@ static llvm::Expected<sys::ProcessInfo> start(llvm::ArrayRef<std::string> Argume
   llvm::SmallVector<llvm::StringRef> Words{Runner};
   Words.append(Arguments.begin(), Arguments.end());
   std::string Problem;
-  sys::ProcessInfo Process = sys::ExecuteNoWait(
-      Runner, Words, std::nullopt, {}, 0, &Problem);
+  sys::ProcessInfo Process = sys::ExecuteNoWait(Runner, Words, std::nullopt, {}, 0, &Problem);
   if (Process.Pid == sys::ProcessInfo::InvalidPid)
     return errorAt({}, "cannot start " + Runner.str().str() + ": " + Problem);
   return Process;
@@ -176,7 +175,8 @@ llvm::Error startRunner(llvm::StringRef Command, Request R) {
     if (Best == "generic") // for kernels that the device grants too little
       R.Targets.emplace_back("cpu");
   }
-  CLINKER_TRY(CompiledModel Model, compileModel(R, std::move(Source)));
+  // The driver is about to compile this code, and Clang's check would take half of a small run.
+  CLINKER_TRY(CompiledModel Model, lowerModel(R, std::move(Source)));
   return Runner.finish(Model.Module);
 }
 

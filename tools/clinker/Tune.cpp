@@ -42,7 +42,7 @@ static std::string deviceFor(format::Target Target, llvm::ArrayRef<TunedKernel> 
 llvm::Expected<Lowered> lowerTuned(Program P, const Request &R, LoweringOptions Options,
                                    bool Notes) {
   if (R.TuningFile.empty())
-    return lowerAndCheck(std::move(P), R, Options);
+    return lowerProgram(std::move(P), targetsOf(R), Options);
   std::vector<TunedKernel> All = format::TuningFile::read(R.TuningFile).kernels();
   Tuning T;
   std::set<size_t> Ignored;
@@ -58,7 +58,7 @@ llvm::Expected<Lowered> lowerTuned(Program P, const Request &R, LoweringOptions 
     }
   }
   Options.Tuned = &T;
-  CLINKER_TRY(Lowered Result, lowerAndCheck(std::move(P), R, Options));
+  CLINKER_TRY(Lowered Result, lowerProgram(std::move(P), targetsOf(R), Options));
   std::erase_if(Ignored, [&](size_t Line) { return T.UsedLines.contains(Line); });
   if (Notes && !Ignored.empty())
     note(R.TuningFile,

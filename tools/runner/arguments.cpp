@@ -3,9 +3,9 @@
 #include "runtime/format/candidates.h"
 #include "runtime/format/files.h"
 #include "runtime/format/memory.h"
+#include "runtime/format/number_text.h"
 #include "runtime/format/sizes.h"
 #include "runtime/format/tensors/given.h"
-#include "runtime/format/number_text.h"
 
 #include <clinker/element.h>
 #include <fmt/core.h>

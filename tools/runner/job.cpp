@@ -117,7 +117,9 @@ std::vector<format::HostTensor> Job::download() const {
   std::vector<format::HostTensor> results;
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
     const std::string &name = request_.entry().outputs[i].name;
-    results.push_back(device.info().shares_host_memory ? detail::on_host(name, outputs_[i], mapped(outputs_[i])) : detail::host_copy(name, outputs_[i]));
+    results.push_back(device.info().shares_host_memory
+                          ? detail::on_host(name, outputs_[i], mapped(outputs_[i]))
+                          : detail::host_copy(name, outputs_[i]));
   }
   return results;
 }
