@@ -7,6 +7,7 @@
 #include "runtime/format/candidates.h"
 #include "runtime/format/sizes.h"
 
+#include <algorithm>
 #include <atomic>
 
 namespace clinker::runner {
@@ -20,6 +21,7 @@ enum class Build : std::uint8_t { waiting, started, done };
 struct Trial {
   std::atomic<Build> build = Build::waiting;
   Outcome outcome = Outcome::untried;
+  double priority = 0;   ///< 0 for one that is not in the order
   double default_us = 0; ///< of its kernel, in one call
   double relative = 1;   ///< its time over that
 };
@@ -28,7 +30,7 @@ struct Board {
   static constexpr std::size_t none = -1;
 
   std::span<Trial> trials; ///< by candidate
-  /// The candidates to try, first to last. The search cuts it to length.
+  /// The candidates to try, by falling priority. The search cuts it to length.
   std::span<std::size_t> order;
   double start = seconds_now();
   format::Target target = format::Target::generic;
@@ -37,6 +39,10 @@ struct Board {
   std::atomic<bool> is_stopping = false;   ///< no further candidate is tried
   std::atomic<std::size_t> current = none; ///< the candidate that is being tried
   std::atomic<double> deadline = 0;        ///< after which that one counts as hung
+
+  std::size_t tried() const {
+    return trials.size() - std::ranges::count(trials, Outcome::untried, &Trial::outcome);
+  }
 };
 
 struct Tuning {

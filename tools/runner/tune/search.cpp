@@ -10,6 +10,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 #include <thread>
 
@@ -27,11 +28,17 @@ constexpr double least_share = 0.01;
 /// The most time, over the other plan's, with which a candidate wins, and with which the model
 /// does.
 constexpr double kernel_margin = 0.97, model_margin = 0.99;
-/// A candidate loses at once if it is this slow, and if it is no faster after a few rounds.
-constexpr double hopeless_ratio = 2;
-constexpr std::size_t first_rounds = 5, most_rounds = 40, most_model_rounds = 100;
 /// About the gap between two launches, which a kernel's own time leaves out.
 constexpr double launch_gap_us = 1.5;
+
+/// The more rounds a candidate has had, the nearer it must be to winning.
+bool is_hopeless(const Duel &duel) {
+  constexpr std::size_t most_rounds = 40;
+  constexpr std::pair<std::size_t, double> limits[] = {{0, 2}, {5, 1}, {15, 0.98}};
+  return duel.rounds() == most_rounds || std::ranges::any_of(limits, [&](const auto &limit) {
+           return duel.rounds() >= limit.first && duel.ratio() > limit.second;
+         });
+}
 
 class Search {
 public:
@@ -50,9 +57,12 @@ public:
     if (!board_.is_ordered)
       put_in_order();
     const double end = board_.start + searching_share * seconds_;
-    for (const std::size_t candidate : board_.order)
-      if (!board_.is_stopping && seconds_now() < end && is_worth_trying(candidate))
-        try_out(candidate);
+    while (!board_.is_stopping && seconds_now() < end) {
+      const std::size_t candidate = next_candidate();
+      if (candidate == none)
+        break;
+      try_out(candidate);
+    }
     board_.is_stopping = true;
     write_file(confirm());
   }
@@ -143,9 +153,10 @@ private:
     });
   }
 
-  /// Each kernel gets candidates in proportion to its time, and first the one that the file has.
+  /// Each kernel gets candidates in proportion to its time, after those that the file has.
   void put_in_order() {
-    std::vector<Profile> calls(first_rounds);
+    constexpr std::size_t timed_calls = 5;
+    std::vector<Profile> calls(timed_calls);
     std::ranges::generate(calls, [&] { return profile(); });
     const auto time_of = [&](const Kernel *kernel) {
       std::vector<double> times(calls.size());
@@ -158,14 +169,10 @@ private:
       const double us = time_of(&kernel);
       if (us <= least_share * time_of(nullptr))
         continue;
-      std::vector<std::size_t> own = catalog_.distinct(kernel);
-      const auto known = std::ranges::find_if(
-          own, [&](std::size_t candidate) { return is_in(earlier_, candidate); });
-      if (known != own.end())
-        std::rotate(own.begin(), known, known + 1);
-      for (double rank = 1; const std::size_t candidate : own) {
+      for (double rank = 1; const std::size_t candidate : catalog_.distinct(kernel)) {
         trial(candidate).default_us = us;
-        by_priority.emplace(us / rank++, candidate);
+        trial(candidate).priority = is_in(earlier_, candidate) ? HUGE_VAL : us / rank++;
+        by_priority.emplace(trial(candidate).priority, candidate);
       }
     }
     board_.order = board_.order.first(by_priority.size());
@@ -196,12 +203,34 @@ private:
     for (const auto &change : choices(candidate)) {
       const auto alone = std::ranges::find(kernel.candidates, format::NamedNumbers{change},
                                            [&](std::size_t other) { return choices(other); });
-      if (alone != kernel.candidates.end() && trial(*alone).outcome == Outcome::failed)
+      if (alone == kernel.candidates.end() || trial(*alone).priority == 0)
+        expected *= unknown_change;
+      else if (trial(*alone).outcome == Outcome::lost || trial(*alone).outcome == Outcome::won)
+        expected *= trial(*alone).relative;
+      else
         return false;
-      expected *= alone == kernel.candidates.end() ? unknown_change : trial(*alone).relative;
     }
     const std::size_t best = best_of(kernel);
     return expected <= most_expected * (best == none ? 1 : trial(best).relative);
+  }
+
+  /// Choices that have won in other kernels come sooner, and those that have lost come later.
+  std::size_t next_candidate() const {
+    constexpr double after_win = 3, after_loss = 0.6;
+    std::map<format::NamedNumbers, double> promise;
+    for (const std::size_t candidate : board_.order) {
+      double &factor = promise.try_emplace(choices(candidate), 1).first->second;
+      if (trial(candidate).outcome != Outcome::untried)
+        factor *= trial(candidate).outcome == Outcome::won ? after_win : after_loss;
+    }
+    const auto score = [&](std::size_t candidate) {
+      return trial(candidate).priority * promise[choices(candidate)];
+    };
+    std::size_t next = none;
+    for (const std::size_t candidate : board_.order)
+      if ((next == none || score(candidate) > score(next)) && is_worth_trying(candidate))
+        next = candidate;
+    return next;
   }
 
   void await_build(std::size_t candidate) const {
@@ -236,14 +265,10 @@ private:
     };
     const std::size_t best = best_of(kernel);
     Duel duel(timer(best), timer(candidate));
-    const auto is_lost = [&] {
-      return duel.rounds() == most_rounds ||
-             duel.ratio() > (duel.rounds() < first_rounds ? hopeless_ratio : 1);
-    };
     duel.play_round(); // the first may pay for planning
     do
       duel.play_round();
-    while (!duel.is_won(kernel_margin) && !is_lost());
+    while (!duel.is_won(kernel_margin) && !is_hopeless(duel));
     Trial &own = trial(candidate);
     own.relative = duel.ratio() * (best == none ? 1 : trial(best).relative);
     own.outcome = duel.is_won(kernel_margin) ? Outcome::won : Outcome::lost;
@@ -263,12 +288,11 @@ private:
   /// Whether the model, with all winners at once, is right and clearly faster.
   bool confirm() {
     constexpr double batch_us = 20'000, most_calls = 500;
+    constexpr std::size_t fewest_rounds = 20, most_rounds = 100;
     const double usual_us = stream_us(false, 1);
     const auto calls = static_cast<int>(std::clamp(batch_us / usual_us, 1.0, most_calls));
-    const auto tried = std::ranges::count_if(
-        board_.trials, [](const Trial &each) { return each.outcome != Outcome::untried; });
     fmt::print("device    {}\ntarget    {}\ntried     {} of {} candidates\n", device_, target(),
-               tried, board_.order.size());
+               board_.tried(), board_.order.size());
     if (std::ranges::count(board_.trials, Outcome::won, &Trial::outcome) == 0) {
       fmt::print("default   {:.2f} us a call\nno candidate is clearly faster\n",
                  stream_us(false, calls));
@@ -283,8 +307,8 @@ private:
     const double end =
         std::max(board_.start + seconds_, seconds_now() + (1 - searching_share) * seconds_);
     const auto is_lost = [&] {
-      return duel.rounds() == most_model_rounds ||
-             (duel.rounds() >= most_rounds / 2 && (duel.ratio() > 1 || seconds_now() > end));
+      return duel.rounds() == most_rounds ||
+             (duel.rounds() >= fewest_rounds && (duel.ratio() > 1 || seconds_now() > end));
     };
     while (!duel.is_won(model_margin) && !is_lost())
       duel.play_round();

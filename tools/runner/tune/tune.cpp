@@ -192,8 +192,7 @@ double seconds_now() {
 
 void Tuning::tell(std::size_t candidate, const std::string &news) const {
   const format::TunedKernel &own = candidates.list[candidate];
-  fmt::print(stderr, "[{:3.0f} s, {}/{}] {}, {}: {}\n", seconds_now() - board.start,
-             std::ranges::find(board.order, candidate) - board.order.begin() + 1,
+  fmt::print(stderr, "[{:3.0f} s, {}/{}] {}, {}: {}\n", seconds_now() - board.start, board.tried(),
              board.order.size(), own.comment, format::to_text(own.choices), news);
 }
 
