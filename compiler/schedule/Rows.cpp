@@ -72,7 +72,7 @@ public:
     Operations =
         operationsIn(valuesOf(N.Stores), [&](const Term *T) { return T->usesAny(N.Along); }) + 1;
     RunsLoops = holdsLoop(valuesOf(N.Stores));
-    // Only shuffles combine a team that is larger than an ordinary group.
+    // The states of a column team would overflow local memory in a larger group.
     this->Target.GroupSize = Base.GroupSize =
         Target.choose("group", Target.GroupSize, {64, 128, 512},
                       alongRows() ? Target.LargestGroup : Target.GroupSize);

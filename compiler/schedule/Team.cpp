@@ -99,7 +99,8 @@ void combineByTree(Evaluator &E, const Team &T, llvm::MutableArrayRef<PartialRes
                                            K == 0 ? Index{} : Index{T.Size - 1 - K * Span}));
     return Parts[Part].Of.merge(States);
   };
-  for (int64_t Span = E.Target.GroupSize / Radix; Span > 1; Span /= Radix) {
+  int64_t Largest = E.GroupSize > E.Target.GroupSize ? E.Target.LargestGroup : E.Target.GroupSize;
+  for (int64_t Span = Largest / Radix; Span > 1; Span /= Radix) {
     if (knownAtLeast(Span, T.Size))
       continue;
     E.when({T.Size - 1 - Span, Span - 1 - T.Member}, [&] {

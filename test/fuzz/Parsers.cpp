@@ -9,6 +9,7 @@
 #include "runtime/format/hash.h"
 #include "runtime/format/module_file.h"
 #include "runtime/format/sizes.h"
+#include "runtime/format/tuning_file.h"
 
 #include <cstring>
 #include <fstream>
@@ -74,6 +75,8 @@ extern "C" int LLVMFuzzerTestOneInput(const char *Data, size_t Size) {
       readIR(Contents);
     else if (Kind == "module")
       readModule(Contents);
+    else if (Kind == "tuning")
+      format::TuningFile(Contents).text();
     else
       readTensors(Path);
   } catch (const format::Error &) {

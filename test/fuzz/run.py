@@ -14,7 +14,7 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-KINDS = ["clk", "ir", "module", "npy", "npz", "safetensors", "onnx"]
+KINDS = ["clk", "ir", "module", "npy", "npz", "safetensors", "onnx", "tuning"]
 # LLVM's library has no type information for the two checks that are left out.
 FUZZING = "-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize=vptr,function -fno-sanitize-recover=all"
 LARGEST_SEED = 16 << 10
