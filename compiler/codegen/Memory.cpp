@@ -30,8 +30,9 @@ std::optional<Expr> strideOf(const Term *Load, Expr Variable) {
 
 bool Evaluator::knownMultiple(Expr E, int64_t Factor) const {
   for (auto [Size, Known] : Multiples)
-    if (Known % Factor == 0 && !Size.constant())
-      E = divideTerms(E, Size).second;
+    if (!Size.constant())
+      if (auto [Times, Rest] = divideTerms(E, Size); divideTerms(Times * Known, Factor).second == 0)
+        E = Rest;
   return llvm::all_of(E.terms(), [&](const Monomial &M) { return M.Coefficient % Factor == 0; });
 }
 
@@ -113,6 +114,9 @@ std::string Evaluator::laneOfAligned(const Term *T, unsigned Lane) {
     return T->Lookups.empty() && At != One->At && StartOf(At) == Start;
   };
   if (!Contiguous && !Shares(Lane + 1) && !Shares(Lane - 1) && !Shares(Lane + LargestVectorStride))
+    return "";
+  // A driver narrows a load of which one lane is used, but not one of words that are unpacked.
+  if (movesWords(T->From, Lanes) && !Shares(Lane + 1) && !Shares(Lane - 1) && Contiguous)
     return "";
   if (T->Guards.empty())
     return value(load(T->From, Start + laneVariable(Lanes))) + laneSuffix(Within);
@@ -270,14 +274,17 @@ void Evaluator::interleave(std::vector<Store> &Stores) {
     DType Type = Values[0]->Type;
     unsigned Width =
         Target.serial() ? Lanes : std::gcd<unsigned>(16 / size_of(Type), Channels * Lanes);
+    Expr Origin = laneOf(First.At, Lanes, 0)[0];
+    while (!Target.serial() && Width > 2 && !knownMultiple(Origin, Width))
+      Width /= 2;
     for (int64_t Start = 0; Start < Channels * Lanes; Start += Width) {
       std::vector<std::string> Parts;
       for (int64_t At = Start; At < Start + Width; ++At)
         Parts.push_back(value(laneOf(Values[At % Channels], Lanes, At / Channels)));
       std::string Text =
           fmt::format("({})({})", registerType(Type, Width), llvm::join(Parts, ", "));
-      write({First.To, laneOf(First.At, Lanes, 0)[0] + Start + laneVariable(Width),
-             named(Type, Text, Width), First.Guards});
+      write(
+          {First.To, Origin + Start + laneVariable(Width), named(Type, Text, Width), First.Guards});
     }
     return interleave(Stores);
   }

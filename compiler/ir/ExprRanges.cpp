@@ -87,12 +87,29 @@ private:
 
 bool within(Expr E, Expr Extent) { return knownNonNegative(E) && knownAtLeast(Extent - 1, E); }
 
-/// The largest monomial that divides both.
-Expr commonFactor(const Monomial &A, const Monomial &B) {
-  Monomial Common{std::gcd(A.Coefficient, B.Coefficient), {}};
-  std::ranges::set_intersection(A.Factors, B.Factors, std::back_inserter(Common.Factors),
-                                [](const Atom *X, const Atom *Y) { return X->Id < Y->Id; });
+/// The largest monomial that divides this one and each term of the other.
+Expr commonFactor(Monomial Common, Expr Other) {
+  for (const Monomial &M : Other.terms()) {
+    Monomial Both{std::gcd(Common.Coefficient, M.Coefficient), {}};
+    std::ranges::set_intersection(Common.Factors, M.Factors, std::back_inserter(Both.Factors),
+                                  [](const Atom *X, const Atom *Y) { return X->Id < Y->Id; });
+    Common = Both;
+  }
   return Expr::of(Common);
+}
+
+/// Factors of the divisor that some terms have too: monomials, and strides such as a padded width.
+llvm::SmallVector<Expr, 8> commonFactors(Expr Sum, Expr Divisor) {
+  llvm::SmallVector<Expr, 8> Found;
+  for (const Monomial &M : Sum.terms())
+    Found.push_back(commonFactor(M, Divisor));
+  if (Divisor.terms().size() > 1)
+    for (const Atom *Variable : Sum.variables())
+      if (Expr Stride = divideTerms(Sum, Expr::of(Variable)).first;
+          Stride.terms().size() > 1 && Stride.variables().empty() &&
+          divideTerms(Divisor, Stride).second == 0)
+        Found.push_back(Stride);
+  return Found;
 }
 
 /// Divides what is left once whole multiples of the divisor are out.
@@ -102,20 +119,18 @@ Expr divideRest(Expr Rest, Expr Divisor) {
   if (within(Rest + Divisor, Divisor))
     return -1;
   // (g * q + r) // (g * d) is q // d where r is in [0, g).
-  if (Divisor.terms().size() == 1)
-    for (const Monomial &M : Rest.terms()) {
-      Expr Common = commonFactor(M, Divisor.terms()[0]);
-      if (Common == 1)
-        continue;
-      auto [Whole, Small] = divideTerms(Rest, Common);
-      if (int64_t Step = Common.constant().value_or(0)) {
-        int64_t Carry = llvm::divideFloorSigned(Small.constantTerm(), Step);
-        Whole = Whole + Carry;
-        Small = Small - Carry * Step;
-      }
-      if (within(Small, Common))
-        return floorDiv(Whole, divideTerms(Divisor, Common).first);
+  for (Expr Common : commonFactors(Rest, Divisor)) {
+    if (Common == 1)
+      continue;
+    auto [Whole, Small] = divideTerms(Rest, Common);
+    if (int64_t Step = Common.constant().value_or(0)) {
+      int64_t Carry = llvm::divideFloorSigned(Small.constantTerm(), Step);
+      Whole = Whole + Carry;
+      Small = Small - Carry * Step;
     }
+    if (within(Small, Common))
+      return floorDiv(Whole, divideTerms(Divisor, Common).first);
+  }
   // (a // b + r) // d is (a + r * b) // (b * d).
   for (const Monomial &M : Rest.terms())
     if (const Atom *Inner = Expr::of(M).atom(); Inner && Inner->K == Atom::Quotient)

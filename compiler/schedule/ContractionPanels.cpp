@@ -235,8 +235,10 @@ Stage stageOf(const TargetInfo &Target, Panels P, int64_t TileVectors) {
   P.TileRows = std::min(C.Rows.count().constant().value_or(TileRows), TileRows);
   P.TileVectors = std::min(P.Columns.count().constant().value_or(TileVectors), TileVectors);
   P.Depth = llvm::alignTo(evenBlock(C.Depth.count(), MostDepth / (Wide ? 2 : 1), 1), Lanes);
-  // Rows that lie in vectors are packed from the start of one.
-  int64_t Step = C.Left[0].Padded ? std::lcm(P.TileRows, Lanes) : P.TileRows;
+  // Rows that lie in vectors are packed from the start of one, and so are an image's.
+  bool InVectors = C.Left[0].Padded || (!C.Left[0].AlongDepth && C.Rows.Axes.size() > 1 &&
+                                        mod(C.Rows.Axes.back().atom()->A, Lanes) == 0);
+  int64_t Step = InVectors ? std::lcm(P.TileRows, Lanes) : P.TileRows;
   for (int64_t Shrink = 1; Shrink <= 4; Shrink *= 2) {
     P.RowsUsed = P.Rows = evenBlock(C.Rows.count(), MostRows / Shrink, Step);
     P.Vectors = evenBlock(P.Columns.count(), MostVectors / (Shrink > 1 ? 2 : 1), P.TileVectors);

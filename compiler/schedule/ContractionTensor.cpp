@@ -20,6 +20,9 @@ constexpr int64_t LargestTile = 128;
 /// Smaller products are over before the ring has filled.
 constexpr int64_t ShortestSide = 32, FewestHalfSteps = 1 << 21, FewestSplitSteps = 1 << 26;
 
+/// A batch of f32 matrices whose three sides come to less leaves most of each tile empty.
+constexpr int64_t SmallestSplitSides = 192;
+
 struct WarpPlan {
   bool Warpgroups;
   int64_t WarpRows, WarpColumns;
@@ -249,11 +252,12 @@ void planOnTensorCores(Planner &P, const Contraction &Given) {
   Contraction C = Given;
   const Term *Left = narrowed(C.Left[0].Value), *Right = narrowed(C.Right[0].Value);
   bool Half = Left->Type == Right->Type && Left->Type != DType::f32;
-  std::optional<Planner> Large =
-      P.option({deviceFact(format::DeviceFact::compute_capability) - 80,
-                C.Rows.count() - (Half ? 8 : ShortestSide), C.Columns.count() - ShortestSide,
-                C.Depth.count() - ShortestSide,
-                C.multiplications() - (Half ? FewestHalfSteps : FewestSplitSteps)});
+  std::optional<Planner> Large = P.option(
+      {deviceFact(format::DeviceFact::compute_capability) - 80,
+       C.Rows.count() - (Half ? 8 : ShortestSide), C.Columns.count() - ShortestSide,
+       C.Depth.count() - ShortestSide,
+       C.multiplications() - (Half ? FewestHalfSteps : FewestSplitSteps),
+       Half ? 0 : C.Rows.count() + C.Columns.count() + C.Depth.count() - SmallestSplitSides});
   if (!Large)
     return;
   if (Half) {

@@ -18,17 +18,16 @@ constexpr int64_t ShortestCpuRow = 2 * CpuLanes;
 constexpr int64_t ShortestPeriod = 64;
 /// A body of more operations gains nothing from being repeated, unless its copies overlap.
 constexpr unsigned LargestUnrolledBody = 128, LargestStencil = 1200;
-/// Where a GPU's rows are not aligned, it reads single elements, and wider vectors only spread
-/// them.
-constexpr unsigned UnalignedLanes = 4;
+/// Lanes of a GPU whose rows are not whole vectors of 16 bytes.
+constexpr unsigned FewerLanes = 4;
 
-/// Whether one of the loads reads what another does a step or two further along the axis.
-bool readsNeighbours(const Terms &Loads, Expr Axis) {
+/// Whether one of the loads reads what another does some steps further along the axis.
+bool readsNeighbours(const Terms &Loads, Expr Axis, llvm::ArrayRef<int64_t> Distances = {1, 2}) {
   llvm::DenseSet<std::pair<const Buffer *, const Polynomial *>> Read;
   for (const Term *T : Loads)
     Read.insert({T->From, T->At.pointer()});
   return llvm::any_of(Loads, [&](const Term *T) {
-    return T->At.uses(Axis) && llvm::any_of(std::array{1, 2}, [&](int Steps) {
+    return T->At.uses(Axis) && llvm::any_of(Distances, [&](int64_t Steps) {
              return Read.contains({T->From, Substitution(Axis, Axis + Steps)(T->At).pointer()});
            });
   });
@@ -45,6 +44,10 @@ unsigned copiesFor(Expr Count) {
 /// Has a work-item do several rows of a stencil, which share the work on those between them.
 bool repeatStencil(PointwiseKernel &K, const TargetInfo &Target) {
   Terms Values = valuesOf(K.N.Stores);
+  // Strided vectors fill the registers, and their windows overlap little.
+  auto IsStrided = [&](const Term *T) { return strideOf(T, K.N.Rows.back()) == Expr(2); };
+  if (K.Lanes > 1 && llvm::any_of(loadsOf(Values), IsStrided))
+    return false;
   for (size_t I = K.outer().size(); I-- > 0;) {
     Expr Axis = K.N.Rows[I];
     if (!readsNeighbours(loadsOf(Values), Axis))
@@ -111,6 +114,8 @@ void chooseCopies(PointwiseKernel &K, const TargetInfo &Target) {
 Stage stageOf(PointwiseKernel K, const TargetInfo &Target) {
   if (K.Lanes > 1)
     chooseCopies(K, Target);
+  else if (K.Inner == 1 && !knownAtLeast(FewestVectorElements, K.N.rowCount()))
+    repeatStencil(K, Target);
   if (!Target.serial() && operationsIn(valuesOf(K.N.Stores)) <= 4 * LargestUnrolledBody)
     K.Copies = Target.choose("copies", K.Copies, {1, 2, 4, 8});
   // Copies with nothing to share lie a group apart.
@@ -130,8 +135,14 @@ bool keepsToRows(const Nest &N, unsigned Lanes) {
   bool Overlaps = llvm::any_of(N.Rows, [&](Expr Axis) { return readsNeighbours(Loads, Axis); });
   return llvm::any_of(Loads, [&](const Term *T) {
     bool Large = T->uses(Last) && T->uses(N.Rows.end()[-2]);
-    return Large && (Overlaps || Lanes > UnalignedLanes) && !(T->At - N.Stores[0].At).constant();
+    return Large && (Overlaps || Lanes > FewerLanes) && !(T->At - N.Stores[0].At).constant();
   });
+}
+
+/// Whether lanes that are read one by one still pay, since a wide window lets them share most.
+bool sharesAlongRows(const Nest &N) {
+  constexpr int64_t NarrowestWindow = 8;
+  return readsNeighbours(loadsOf(valuesOf(N.Stores)), N.Rows.back(), {NarrowestWindow});
 }
 
 unsigned lanesOf(const TargetInfo &Target, const Nest &N, int64_t Channels) {
@@ -180,9 +191,10 @@ void planPointwise(Planner P, Nest N) {
       if (auto Long = P.option({Length - ShortestCpuRow * (Inner > 1 ? CpuLanes : 1)}))
         Add(*Long, Inner, Lanes, false);
     } else if (Inner == 1 && Lanes > 1 && keepsToRows(N, Lanes)) {
-      unsigned Fewer = std::min(Lanes, UnalignedLanes);
-      if (auto Long = P.option({Length - 3 * Fewer}))
-        Add(*Long, 1, Fewer, mod(Length, Fewer) == 0);
+      if (auto Whole = Lanes > FewerLanes ? P.optionMultiples(Length, FewerLanes) : std::nullopt)
+        Add(*Whole, 1, FewerLanes, true);
+      if (auto Long = P.option({Length - 3 * FewerLanes}))
+        Add(*Long, 1, sharesAlongRows(N) ? FewerLanes : 1, false);
     }
   }
   if (!P.done())

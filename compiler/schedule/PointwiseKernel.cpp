@@ -105,7 +105,7 @@ private:
 class CpuEmitter : public Emitter {
 public:
   explicit CpuEmitter(const PointwiseKernel &K) : Emitter(K) {
-    Expr Clear = floorDiv(max(Length - WidestBorder, 0), Lanes) - 1;
+    Expr Clear = floorDiv(Length - WidestBorder, Lanes) - 1;
     if (Inner != 1 || Along != 1 || knownAtLeast(0, Clear))
       return;
     auto Unevenness = [&](Expr Step) { return unevenTerms(atVector(N.Stores, Step, false)); };

@@ -244,6 +244,9 @@ private:
           Held->add(resident(K, Preferred, LargestTeam).stage(Target));
     };
     Offer(PerItem, PerItem, Target.GroupSize);
+    // A group of the largest size would have a multiprocessor to itself, and idle at its barriers.
+    if (Rereads && !Fixed && !K.AcrossRows && Target.LargestGroup > 2 * Target.GroupSize)
+      Offer(HeldElements, HeldElements, 2 * int64_t(Target.GroupSize));
     if (Rereads && (Fixed || !K.AcrossRows))
       Offer(MostHeldElements, Fixed ? PerItem : MostHeldElements, Target.LargestGroup);
   }
@@ -300,11 +303,11 @@ private:
     P.add(Whole.stage(Target));
   }
 
-  RowKernel cpuRows(bool Cached) const {
+  RowKernel cpuRows(bool Cached, bool Whole = false) const {
     RowKernel K = Base;
     K.AcrossRows = false;
     K.Along.Lanes = CpuLanes;
-    K.Along.Whole = mod(K.Along.innerExtent(), CpuLanes) == 0;
+    K.Along.Whole = Whole || mod(K.Along.innerExtent(), CpuLanes) == 0;
     K.Slots = loopSlots(LoopSlots);
     if (Cached)
       K.CachedLength = llvm::alignTo(N.rowLength().constant().value_or(CpuCachedLength), CpuLanes);
@@ -344,18 +347,26 @@ private:
       return planCpuColumns(P);
     if (auto Short = N.Rows.empty() ? std::nullopt : P.option({ShortRow - 1 - Run}))
       planCpuColumns(*Short);
+    // Along several axes, every vector would have to test for the end of its run.
+    if (auto Whole = N.Along.size() > 1 ? P.optionMultiples(Run, CpuLanes) : std::nullopt)
+      planCpuRows(*Whole, true);
+    if (!P.done())
+      planCpuRows(P, false);
+  }
+
+  void planCpuRows(Planner P, bool Whole) const {
     int64_t Share = RunsLoops ? LoopsPerCpuGroup : ElementsPerGroup;
     Index Starved{Target.EnoughGroups - 1 - N.rowCount(), N.rowLength() - 2 * Share};
     if (auto Few = MaySplit ? P.option(Starved) : std::nullopt) {
-      RowKernel Cut = cpuRows(false);
+      RowKernel Cut = cpuRows(false, Whole);
       Cut.Parts = Expr::alias("parts", floorDiv(N.rowLength(), Share));
       planInParts(*Few, N, Cut);
     }
     bool Streams = singlePass() || !Target.choose("cached", true, {false});
     if (auto Cached = Streams ? std::nullopt : P.option({CpuCachedLength - N.rowLength()}))
-      Cached->add(cpuRows(true).stage(Target));
+      Cached->add(cpuRows(true, Whole).stage(Target));
     if (!P.done())
-      P.add(cpuRows(false).stage(Target));
+      P.add(cpuRows(false, Whole).stage(Target));
   }
 
   void addWithColumns(const Planner &P, RowKernel K, const Nest &Across) const {
