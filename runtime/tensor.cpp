@@ -74,7 +74,11 @@ AnyTensor::~AnyTensor() {
 
 std::size_t AnyTensor::bytes() const { return storage_ ? storage_->region.bytes() : 0; }
 
-cl_mem AnyTensor::buffer() const { return require_storage(*this).region.buffer; }
+cl_mem AnyTensor::buffer() const {
+  const detail::Storage &storage = require_storage(*this);
+  storage.device->transfers.share_with_application();
+  return storage.region.buffer;
+}
 
 Layout AnyTensor::layout() const {
   const Region &region = require_storage(*this).region;

@@ -115,10 +115,15 @@ void Staging::download(cl_mem buffer, std::size_t offset, std::span<std::byte> h
   }
 }
 
-void Staging::release() noexcept {
-  for (Half *half : {&current_, &other_}) {
+void Staging::settle() noexcept {
+  for (const Half *half : {&current_, &other_})
     if (half->last_use() && half->last_use.wait() != CL_SUCCESS)
       clFinish(queue_.handle());
+}
+
+void Staging::release() noexcept {
+  settle();
+  for (Half *half : {&current_, &other_}) {
     if (half->memory)
       queue_.enqueue(nullptr, clEnqueueUnmapMemObject, half->buffer(), half->memory);
     *half = {};
@@ -131,7 +136,7 @@ Transfers::Transfers(const cl::Context &context, const Hardware &hardware, Queue
 void Transfers::upload(const Storage &storage, std::span<const std::byte> host) {
   const Region &region = storage.region;
   // The application may use its own queue or buffer in ways that only a wait puts in order.
-  const bool must_wait = !queue_.is_owned() || storage.wrapped();
+  const bool must_wait = !queue_.is_owned() || storage.wrapped() || is_shared_;
   const Way way = !must_wait && host.size() <= most_bytes_copied_twice ? Way::staged
                                                                        : way_for(hardware_, region);
   if (way == Way::direct)
@@ -142,8 +147,15 @@ void Transfers::upload(const Storage &storage, std::span<const std::byte> host) 
   share(host.size(), [&](Staging &staging, std::size_t offset, std::size_t bytes) {
     staging.upload(region.buffer, region.offset + offset, host.subspan(offset, bytes));
   });
-  if (must_wait)
+  if (must_wait || is_shared_)
     queue_.finish();
+}
+
+void Transfers::share_with_application() noexcept {
+  const std::lock_guard lock(mutex_);
+  if (!is_shared_.exchange(true))
+    for (Staging &staging : stagings_)
+      staging.settle();
 }
 
 void Transfers::download(const Storage &storage, std::span<std::byte> host) {

@@ -17,6 +17,8 @@ public:
   /// Leaves the device's part of the copy enqueued.
   void upload(cl_mem buffer, std::size_t offset, std::span<const std::byte> host);
   void download(cl_mem buffer, std::size_t offset, std::span<std::byte> host);
+  /// Waits for the copies that were left enqueued.
+  void settle() noexcept;
   void release() noexcept;
 
 private:
@@ -49,6 +51,8 @@ public:
   void download(const Storage &storage, std::span<std::byte> host);
   /// Makes new host memory quicker to fill.
   void prepare(std::span<std::byte> host);
+  /// Completes the uploads so far, and has later ones wait: the application has a buffer now.
+  void share_with_application() noexcept;
   /// Gives the pinned memory back.
   void trim() noexcept;
 
@@ -63,6 +67,7 @@ private:
   const Hardware &hardware_;
   Queue &queue_;
   std::mutex mutex_;
+  std::atomic<bool> is_shared_ = false;
   std::vector<Staging> stagings_; ///< one for each thread
 };
 

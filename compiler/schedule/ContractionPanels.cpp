@@ -247,7 +247,7 @@ Stage stageOf(const TargetInfo &Target, Panels P, int64_t TileVectors) {
   }
   if (Expr Count = C.Rows.count(); !Count.constant()) {
     Expr Wanted = ceilDiv(EnoughBlocks, max(P.grid()[0] * P.grid()[2], 1));
-    Expr Blocks = max(ceilDiv(Count, P.Rows), min(ceilDiv(Count, BlockRows / 4), Wanted));
+    Expr Blocks = max(ceilDiv(Count, P.Rows), min(max(floorDiv(Count, BlockRows / 4), 1), Wanted));
     P.RowsUsed = Expr::alias("tiles", ceilDiv(Count, Expr::alias("blocks", Blocks) * Step)) * Step;
   }
   return {fmt::format("contraction, {} x {} in registers over panels{}", P.TileRows,
