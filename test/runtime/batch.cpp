@@ -50,9 +50,13 @@ static runner::Options options_of(const std::string &line) {
   return options;
 }
 
-static std::string answer(const runner::Options &options) try {
+/// The first line opens the device, with its target, for all that follow.
+static std::string answer(const runner::Options &options, std::optional<Device> &device) try {
   const runner::Request request(options, runner::MissingInputs::refuse);
-  runner::Job job(request);
+  if (device)
+    device->trim(); // Oclgrind would take a reused buffer for initialized
+  runner::Job job(request, false, device);
+  device = job.device;
   const Profile profile = job.profile();
   format::write_tensors(options.output_path, job.download());
   const DeviceInfo &info = job.device.info();
@@ -71,6 +75,7 @@ int main(int argc, char **argv) {
   const std::array settings{&more_options, &right_text, &wrong_text};
   for (int i = 1; i < argc; ++i)
     *settings.at(i - 1) = argv[i];
+  std::optional<Device> device;
   for (std::string line; std::getline(std::cin, line);)
-    std::cout << answer(options_of(line)) << '\n' << std::flush;
+    std::cout << answer(options_of(line), device) << '\n' << std::flush;
 }
