@@ -1,4 +1,4 @@
-"""Keeps a driver, or Oclgrind, running from one module to the next, by way of test/runtime/batch.cpp."""
+"""Runs modules by way of test/runtime/batch.cpp, on a driver that stays open or under Oclgrind."""
 
 import contextlib
 import re
@@ -86,6 +86,7 @@ class Batch:
             return logged if outcome == "ran" else f"{' '.join(fields)}\n{logged}"
         self.device = fields[0]
         self.launched.update(fields[1:])
-        if self.runs % RUNS_PER_PROCESS == 0:
+        # Oclgrind confuses a new buffer's state with that of a freed one.
+        if self.way.simulator or self.runs % RUNS_PER_PROCESS == 0:
             self.stop()
         return None

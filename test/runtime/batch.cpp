@@ -53,8 +53,6 @@ static runner::Options options_of(const std::string &line) {
 /// The first line opens the device, with its target, for all that follow.
 static std::string answer(const runner::Options &options, std::optional<Device> &device) try {
   const runner::Request request(options, runner::MissingInputs::refuse);
-  if (device)
-    device->trim(); // Oclgrind would take a reused buffer for initialized
   runner::Job job(request, false, device);
   device = job.device;
   const Profile profile = job.profile();
