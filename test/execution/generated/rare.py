@@ -117,3 +117,13 @@ def scanned_rows(m, _):
     x = m.input("f32", [m.pick(1, 5), m.pick(10, 131, 1000, 4100, 17000)], -1, 1)
     path = m.let("f32", f"cumsum({x} - {m.pick('0', f'max({x}, axis=1, keepdims=true)')}, axis=1)")
     return m.let("f32", f"{path} - {m.pick(f'{path}[:, -1:]', f'min({path}, axis=1, keepdims=true)')}")
+
+
+@kind(0.4)
+def overwritten_rows(m, _):
+    """Many updates of a variable in place, of which the last one for each row wins."""
+    dtype, rest, count = m.pick("f32", "i32", "f16"), m.pick([], [4], [18]), m.pick(260, 303, 4400)
+    initial, state = m.input(dtype, [m.pick(5, 2500), *rest], kind="constants"), m.name("state")
+    change = f"{state}[{m.positions(initial, 0, [count])}] = {m.input(dtype, [count, *rest])}; $ = {state} + 1"
+    header = f'var {state} = load("{{weights}}", "{initial}")\n'
+    return m.block(dtype, change, f"{state} = copy({initial}); {change}", header)
