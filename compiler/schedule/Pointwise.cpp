@@ -126,23 +126,22 @@ Stage stageOf(PointwiseKernel K, const TargetInfo &Target) {
   return K.stage(Target);
 }
 
-/// Whether a GPU does better to keep to rows than to run on across their ends. That costs a
-/// division for each element of a load that lies otherwise than the stores, and its lanes share
-/// nothing.
-bool keepsToRows(const Nest &N, unsigned Lanes) {
+/// The lanes with which a GPU keeps to rows that are not whole vectors, or 0 where it does better
+/// to run on across their ends. That costs a division for each element of a load that lies
+/// otherwise than the stores, and a stencil's lanes then share nothing.
+unsigned lanesInOddRows(const Nest &N, unsigned Lanes, int64_t Channels) {
+  /// Lanes that are read one by one still pay where a window this wide lets them share most.
+  constexpr int64_t WideWindow = 8;
   Terms Loads = loadsOf(valuesOf(N.Stores));
   Expr Last = N.Rows.back();
-  bool Overlaps = llvm::any_of(N.Rows, [&](Expr Axis) { return readsNeighbours(Loads, Axis); });
-  return llvm::any_of(Loads, [&](const Term *T) {
-    bool Large = T->uses(Last) && T->uses(N.Rows.end()[-2]);
-    return Large && (Overlaps || Lanes > FewerLanes) && !(T->At - N.Stores[0].At).constant();
-  });
-}
-
-/// Whether lanes that are read one by one still pay, since a wide window lets them share most.
-bool sharesAlongRows(const Nest &N) {
-  constexpr int64_t NarrowestWindow = 8;
-  return readsNeighbours(loadsOf(valuesOf(N.Stores)), N.Rows.back(), {NarrowestWindow});
+  llvm::erase_if(Loads,
+                 [&](const Term *T) { return !T->uses(Last) || !T->uses(N.Rows.end()[-2]); });
+  if (llvm::any_of(N.Rows, [&](Expr Axis) { return readsNeighbours(Loads, Axis); }))
+    return readsNeighbours(Loads, Last, WideWindow) ? FewerLanes : 1;
+  auto LiesOtherwise = [&](const Term *T) { return !(T->At - N.Stores[0].At).constant(); };
+  if (Lanes <= FewerLanes || llvm::none_of(Loads, LiesOtherwise))
+    return 0;
+  return Channels > 1 ? 1 : FewerLanes;
 }
 
 unsigned lanesOf(const TargetInfo &Target, const Nest &N, int64_t Channels) {
@@ -190,11 +189,11 @@ void planPointwise(Planner P, Nest N) {
     if (Serial) {
       if (auto Long = P.option({Length - ShortestCpuRow * (Inner > 1 ? CpuLanes : 1)}))
         Add(*Long, Inner, Lanes, false);
-    } else if (Inner == 1 && Lanes > 1 && keepsToRows(N, Lanes)) {
+    } else if (unsigned Odd = Inner == 1 && Lanes > 1 ? lanesInOddRows(N, Lanes, Channels) : 0) {
       if (auto Whole = Lanes > FewerLanes ? P.optionMultiples(Length, FewerLanes) : std::nullopt)
         Add(*Whole, 1, FewerLanes, true);
       if (auto Long = P.option({Length - 3 * FewerLanes}))
-        Add(*Long, 1, sharesAlongRows(N) ? FewerLanes : 1, false);
+        Add(*Long, 1, Odd, false);
     }
   }
   if (!P.done())

@@ -3,10 +3,10 @@
 from registry import Array, Ops
 
 UNARY = ("abs", "sin", "cos", "asin", "exp", "log", "sqrt", "tanh", "round", "clip", "argmin")
-REDUCTIONS = {
-    "sum": lambda x, axes, keep=True: x.sum(axes, keepdim=keep),
-    "mean": lambda x, axes: x.mean(axes, keepdim=True),
-}
+
+
+def summed(x: Array, axes: tuple[int, ...], keep: bool = True) -> Array:
+    return x.sum(axes, keepdim=keep)
 
 
 def torch_ops() -> Ops:
@@ -22,7 +22,8 @@ def torch_ops() -> Ops:
     return Ops(
         **{name: getattr(torch, name) for name in (*UNARY, "erf", "sigmoid", "relu", "permute", "rsqrt")},
         **{name: getattr(torch, name) for name in ("where", "stack", "concat", "roll")},
-        **REDUCTIONS,
+        sum=summed,
+        mean=lambda x, axes: x.mean(axes, keepdim=True),
         max=lambda x, axes: x.amax(axes, keepdim=True),
         cumsum=lambda x, axis: x.cumsum(axis, dtype=x.dtype),
         gelu=lambda x: nn.gelu(x, approximate="tanh"),
@@ -115,7 +116,8 @@ def tinygrad_ops() -> Ops:
     names = (*UNARY, "erf", "sigmoid", "relu", "gelu", "silu", "softmax", "log_softmax", "permute", "rsqrt")
     return Ops(
         **{name: getattr(Tensor, name) for name in (*names, "where", "roll", "cumsum", "pad", "cast")},
-        **REDUCTIONS,
+        sum=summed,
+        mean=lambda x, axes: x.mean(axes, keepdim=True),
         max=lambda x, axes: x.max(axes, keepdim=True),
         concat=lambda xs, axis: Tensor.cat(*xs, dim=axis),
         stack=lambda xs, axis: Tensor.stack(*xs, dim=axis),
