@@ -134,8 +134,9 @@ public:
       CLINKER_CHECK(addScatter(Roots));
     } else if (llvm::any_of(Roots, [](const Root &R) { return isOrderedUpdate(*R.Value); })) {
       CLINKER_TRY(Result.Scatter, lowerOrderedUpdate(Values, Roots));
-    } else if (survey(Roots); !Updates && !Values.Scans.empty()) {
-      CLINKER_CHECK(addScans(Roots));
+    } else if (survey(Roots); !Values.Scans.empty()) {
+      if (!Updates)
+        CLINKER_CHECK(addScans(Roots));
     } else if (!Updates && !Values.Sorts.empty()) {
       CLINKER_CHECK(addSort(Roots));
     } else {

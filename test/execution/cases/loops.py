@@ -315,3 +315,15 @@ looping(
     n=200,
     error="j does not fit in i8",
 )
+
+case(
+    "one_place_of_a_scan_beside_an_update",
+    "x: i64[3]",
+    """
+    state[0] += x[2]  =>  state = asarray([1 + x[2], 1, 1])
+    y = cumsum(minimum(x, state))
+    y[1:2] = y[:1]
+    y
+    """,
+    header="var state: i64[3] = 1\n",
+)
