@@ -49,7 +49,8 @@ void copy_directly(Queue &queue, const Region &region, Byte *host, Plain plain,
 enum class Way { direct, staged, mapped };
 
 Way way_for(const Hardware &hardware, const Region &region) {
-  if (region.rows > 1)
+  // Oclgrind takes a buffer that was written in chunks for uninitialized.
+  if (region.rows > 1 || hardware.info.platform == "Oclgrind")
     return Way::direct;
   if (!hardware.info.shares_host_memory)
     return Way::staged;
