@@ -218,7 +218,7 @@ private:
     Index At = axesOf(Updates->shape(), "u"), Row(llvm::drop_end(At));
     Nest Each{Row, axisList(At.back()), {}};
     llvm::erase(Each.Rows, Expr(0));
-    for (const Node *Part : llvm::ArrayRef<const Node *>{Scatter->Operands[2], Updates})
+    for (const Node *Part : std::array<const Node *, 2>{Scatter->Operands[2], Updates})
       Each.Stores.push_back({nullptr, 0, Values.at(Part, At)});
     if (!reductionsIn(valuesOf(Each.Stores)).empty() ||
         !reductionsIn(valuesOf(Result.Main.Stores)).empty())
