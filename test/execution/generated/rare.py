@@ -16,7 +16,7 @@ def far_lookup(m, x):
 def large_product(m, _):
     """For tensor cores, a depth that is cut, and the largest tiles."""
     dtype = m.pick("f32", "f32", "f32", "f16", "f16", "bf16", "f64")
-    shapes = [(264, 136, 520), (40, 4104, 112), (24, 72, 17000), (520, 264, 520), (1400, 40, 1408)]
+    shapes = [(264, 136, 520), (40, 4104, 112), (24, 72, 17000), (520, 264, 520), (1400, 40, 1408), (1400, 12, 1408)]
     rows, depth, columns = m.pick(*shapes)
     rows, depth = rows - m.pick(0, 0, 1), depth - m.pick(0, 0, 3)
     turned = m.chance(0.5)
@@ -87,8 +87,8 @@ def half_attention(m, x):
 @kind(0.8)
 def many_updates(m, _):
     """For atomics and for sorted keys."""
-    dtype, places, count = m.pick("f32", "f32", "i32", "i64"), m.pick(5, 200, 2500), m.pick(260, 303, 4400)
-    rest = m.pick([], [4], [18])
+    dtype, places, count = m.pick("f32", "f32", "i32", "i32"), m.pick(5, 200, 2500), m.pick(260, 303, 4400, 4401)
+    rest = m.pick([], [], [4], [18])
     x = m.input(dtype, [places, *rest])
     keys = m.positions(x, 0, [count, *[1] * len(rest)])
     updates = m.input(dtype, [count, *rest])

@@ -14,6 +14,7 @@ TILE_EDGES = (15, 16, 17, 31, 32, 33, 48, 63, 64, 65, 96, 127, 128, 129, 255, 25
 LONG = (509, 1024, 2053, 4096, 4097, 8191, 40000, 70001, 131072)
 MOST_ELEMENTS = 1 << 18
 MOST_MULTIPLICATIONS = 1 << 27
+MOST_GATHERED = 1 << 21
 
 KINDS = {}
 
@@ -264,7 +265,11 @@ def order(m, x):
 @kind(1.5)
 def gather(m, x):
     axis = m.axis(x)
-    return m.let(m.dtype(x), f"take({x}, {m.positions(x, axis, [m.pick(1, 5, 'B')])}, axis={axis})")
+    at = m.positions(x, axis, [m.pick(1, 5, "B")])
+    for value, positions in zip(m.g.values(x), m.g.values(at), strict=True):
+        if value.size // value.shape[axis] * positions.size > MOST_GATHERED:
+            raise Unfit  # before NumPy runs out of memory
+    return m.let(m.dtype(x), f"take({x}, {at}, axis={axis})")
 
 
 @kind(1)
