@@ -91,8 +91,10 @@ def check_host(folder, graphs):
     options = f"{ASAN_OPTIONS}:detect_leaks=0:allocator_may_return_null=1:log_path='{reports}/report'"
     environment = os.environ | {"ASAN_OPTIONS": options, "CLINKER_BUILD": str(folder)}
     resource.setrlimit(resource.RLIMIT_STACK, (STACK_BYTES, STACK_BYTES))
+    suites = [ROOT / "test" / suite for suite in SUITES]
     commands = [
-        [LIT, "--succinct", "--verbose", f"-Dbuild={folder}", *(ROOT / "test" / suite for suite in SUITES)],
+        # That test preloads a clock of its own, which ASan's allocator would call.
+        [LIT, "--succinct", "--verbose", f"-Dbuild={folder}", "--filter-out=driver/tune.test", *suites],
         [ROOT / "test/execution/search.py", "0", str(graphs), "--build-options=-cl-opt-disable"],
         [ROOT / "test/execution/search.py", "0", str(graphs), "--ways", "nvidia", "--export", folder / "bundle"],
     ]
