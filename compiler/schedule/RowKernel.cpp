@@ -21,30 +21,6 @@ Expr RowKernel::columnGroups(const TargetInfo &Target) const {
       "groups", max(min(rowBlocks(), Target.EnoughGroups / 2), ceilDiv(rowBlocks(), MostBlocks)));
 }
 
-Expr RowKernel::stagedRows() const {
-  return Expr::alias("turns", floorDiv(StagedElements / GroupSize, Along.count())) * GroupSize;
-}
-
-Terms RowKernel::stagedAccesses() const {
-  Index Axes = Rows.Axes;
-  Axes.append(Along.Axes);
-  Terms Found = accessesOf(Stores);
-  // A load under a guard may lie outside its buffer where the guard fails.
-  Terms Conditional;
-  forEachTerm(valuesOf(Stores), [&](const Term *T) {
-    if (T->K == Term::Guarded)
-      Conditional.append(loadsOf(T->Operands[0]));
-  });
-  llvm::erase_if(Found, [&](const Term *T) {
-    auto Updates = [&](const Store &S) {
-      return S.To == T->From && (S.To->Count != product(extentsOf(Axes)) || !S.Guards.empty());
-    };
-    return T->At != flatIndexOf(Axes) || llvm::is_contained(Conditional, T) ||
-           llvm::any_of(Stores, Updates);
-  });
-  return Found;
-}
-
 namespace {
 
 class RowEmitter {
@@ -66,7 +42,8 @@ public:
     Expr Block = E.define("block", At[K.AcrossRows], Count);
     std::vector<Store> Stores = Rewriter(Substitution(K.Part, Part))(K.Stores);
     if (K.StagedElements > 0)
-      emitStaged(Block, Stores);
+      K.emitStaged(E, Block, Stores,
+                   [&](llvm::ArrayRef<Store> Own, const Index &Row) { emitRow(Own, Row, {}); });
     else
       emitBlocks(Block * K.Blocks, 1, Stores);
   }
@@ -117,58 +94,6 @@ private:
     for (auto [S, Sum] : llvm::zip_equal(Stores, Sums))
       S.Value = Sum.Value[0];
     E.store(Stores);
-  }
-
-  void emitStaged(Expr Block, std::vector<Store> Stores) {
-    Expr Length = K.Along.count(), Rows = K.stagedRows(), Own = Expr::variable("own", Rows + 1);
-    int64_t Size = K.StagedElements;
-    Expr Within = Own * Length + flatIndexOf(K.Along.Axes);
-    Expr Copied = Expr::variable("copied", Size), Start = Block * Rows * Length;
-    std::vector<Store> In, Out;
-    Rewriter FromTiles;
-    for (const Term *Access : K.stagedAccesses()) {
-      const Buffer *Tile = E.shared("tile", Access->Type, Size);
-      auto Written = llvm::find_if(Stores, [&](const Store &S) { return S.To == Access->From; });
-      if (Written == Stores.end()) {
-        In.push_back({Tile, Copied, load(Access->From, Start + Copied)});
-        FromTiles.replace(Access, load(Tile, Within));
-      } else {
-        Out.push_back({Access->From, Start + Copied, load(Tile, Copied)});
-        *Written = {Tile, Within, Written->Value};
-      }
-    }
-    auto Copy = [&](llvm::ArrayRef<Store> Copies, const Index &Mask) {
-      unsigned Lanes = lanesFor(E.Target, accessesOf(Copies), Copied);
-      std::vector<Store> All;
-      for (int64_t First = 0; First < Size; First += int64_t(Lanes) * K.GroupSize) {
-        Expr At = First + E.Item * Lanes + laneVariable(Lanes);
-        Index Guards = Substitution(Copied, At)(Mask);
-        Guards.push_back(Size - 1 - At);
-        llvm::append_range(All, Rewriter(Substitution(Copied, At), Guards)(Copies));
-      }
-      E.store(All);
-    };
-    auto CopyRun = [&](llvm::ArrayRef<Store> Copies) {
-      Expr Left = K.Rows.count() * Length - Start, Run = Rows * Length;
-      E.when(
-          {Left - Run}, [&] { Copy(Copies, {Run - 1 - Copied}); },
-          [&] {
-            E.loop("rest", E.Item, Left, K.GroupSize, Size,
-                   [&](Expr At) { E.store(Rewriter(Substitution(Copied, At))(Copies)); });
-          });
-    };
-    CopyRun(In);
-    E.barrier();
-    Stores = FromTiles(Stores);
-    E.loop("own", E.Item, min(Rows, K.Rows.count() - Block * Rows), K.GroupSize, Rows,
-           [&](Expr At) {
-             emitRow(Rewriter(Substitution(Own, At))(Stores),
-                     K.Rows.at(E.define("row", Block * Rows + At, K.Rows.count())), {});
-           });
-    if (Out.empty())
-      return;
-    E.barrier();
-    CopyRun(Out);
   }
 
   void emitOnCpu(Expr Row, llvm::ArrayRef<Store> Stores) {

@@ -59,6 +59,9 @@ struct RowKernel {
   Expr columnGroups(const TargetInfo &Target) const;
   /// The accesses that staging turns into runs.
   Terms stagedAccesses() const;
+  using RowBody = llvm::function_ref<void(llvm::ArrayRef<Store>, const Index &Row)>;
+  /// Copies a block in, has each row done on the tiles, and copies the results out.
+  void emitStaged(Evaluator &E, Expr Block, std::vector<Store> Placed, RowBody EmitRow) const;
   Stage stage(const TargetInfo &Target) const;
 };
 

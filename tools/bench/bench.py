@@ -96,9 +96,9 @@ def interfaces_command(args: argparse.Namespace) -> bool:
 
 
 def plot_command(args: argparse.Namespace) -> bool:
-    from plot import plot_sweep  # needs Matplotlib
+    from plot import plot  # needs Matplotlib
 
-    plot_sweep(args.results, args.picture)
+    plot(args.results, args.picture)
     return True
 
 
@@ -157,8 +157,8 @@ def main() -> int:
     command.add_argument("--steps", nargs="+", choices=steps, default=steps, help="default: all")
     command.set_defaults(function=interfaces_command)
 
-    command = add_command("plot", help="draw the sweep")
-    command.add_argument("results", type=Path, help="written by --json")
+    command = add_command("plot", help="draw the sweep, or the speed beside the peers")
+    command.add_argument("results", type=Path, nargs="+", help="written by --json")
     command.add_argument("picture", type=Path, help="an .svg or .png file")
     command.set_defaults(function=plot_command)
 

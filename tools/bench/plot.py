@@ -1,25 +1,25 @@
-"""Draws the sweep from a run's JSON: the share of the floor's speed over the length of a row."""
+"""Draws runs from their JSON: the sweep's share of the floor, or else the speed beside the best peers."""
 
 import json
+import math
 from collections import defaultdict
 from pathlib import Path
 
 from matplotlib import pyplot, ticker
+from peers import PEERS
 from workloads import WORKLOADS
 
+LARGEST_SHOWN = 64
 
-def plot_sweep(results: Path, picture: Path) -> None:
-    run = json.loads(results.read_text())
+
+def plot_sweep(run: dict, picture: Path) -> None:
     curves: dict[tuple[str, str], dict[int, float]] = defaultdict(dict)
     for case in run["cases"]:
         for result in case["clinker"] if WORKLOADS[case["name"]].group == "sweep" else []:
             variant = f"{result['target']}, {result['sizing']} sizes"
             good = "failure" not in result and result["right"]
             curves[case["name"], variant][case["sizes"][1]] = case["floor_us"] / result["stream_us"] if good else 0
-    if not curves:
-        raise SystemExit(f"error: {results} holds no sweep; measure one with --workloads sweep")
 
-    pyplot.rcParams["svg.fonttype"] = "none"
     figure, axes = pyplot.subplots(figsize=(8, 4.5), layout="constrained")
     several = len({variant for _, variant in curves}) > 1
     for (name, variant), shares in curves.items():
@@ -32,3 +32,44 @@ def plot_sweep(results: Path, picture: Path) -> None:
     axes.grid(alpha=0.3)
     axes.legend(loc="lower left", ncols=2)
     figure.savefig(picture)
+
+
+def speedups(case: dict) -> dict[str, float]:
+    """Over the best peer of each kind. A wrong result of Clinker's has none."""
+    own, found = case["clinker"][0], dict[str, float]()
+    for name, peer in case["peers"].items() if own.get("right") else ():
+        if "stream_us" in peer:
+            kind = PEERS[name].kind
+            found[kind] = min(found.get(kind, math.inf), peer["stream_us"] / own["stream_us"])
+    return found
+
+
+def plot_speedups(runs: list[dict], picture: Path) -> None:
+    tables = [{case["name"]: speedups(case) for case in run["cases"]} for run in runs]
+    names = sorted(tables[0], key=lambda name: tables[0][name].get("native", 0))
+    size = 2 + 4 * len(runs), 1.2 + 0.18 * len(names)
+    figure, panels = pyplot.subplots(1, len(runs), figsize=size, sharey=True, squeeze=False, layout="constrained")
+    for axes, run, table in zip(panels[0], runs, tables, strict=True):
+        native, opencl = ([table[name].get(kind, math.nan) for name in names] for kind in ("native", "opencl"))
+        colours = ["tab:red" if ratio < 1 else "tab:blue" for ratio in native]
+        axes.barh(names, [ratio - 1 for ratio in native], left=1, color=colours, label="best native peer")
+        shown = [min(ratio, LARGEST_SHOWN) for ratio in opencl]
+        axes.plot(shown, names, "k.", clip_on=False, label=f"best OpenCL peer, up to {LARGEST_SHOWN}")
+        axes.axvline(1, color="black", linewidth=0.8)
+        axes.set_xscale("log", base=2)
+        axes.set(title=run["device"], xlabel="Times as fast as the peer", xlim=(0.25, LARGEST_SHOWN))
+        axes.set_ylim(-1, len(names))
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.tick_params(labelsize=8)
+        axes.grid(alpha=0.3)
+    figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    figure.savefig(picture)
+
+
+def plot(results: list[Path], picture: Path) -> None:
+    runs = [json.loads(path.read_text()) for path in results]
+    pyplot.rcParams["svg.fonttype"] = "none"
+    if any(WORKLOADS[case["name"]].group == "sweep" for case in runs[0]["cases"]):
+        plot_sweep(runs[0], picture)
+    else:
+        plot_speedups(runs, picture)
