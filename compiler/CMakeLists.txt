@@ -6,6 +6,9 @@ function(clinker_compiler_library name folder)
   file(GLOB sources CONFIGURE_DEPENDS "${folder}/*.cpp")
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC ${ARGN})
+  if(NOT name STREQUAL clinker_support)
+    target_precompile_headers(${name} REUSE_FROM clinker_support)
+  endif()
 endfunction()
 
 # Defines `std::span<const EmbeddedFile> function()` in a target: the files below a folder, given
@@ -28,6 +31,11 @@ endfunction()
 clinker_compiler_library(clinker_support support LLVM fmt::fmt)
 target_include_directories(clinker_support PUBLIC "${PROJECT_SOURCE_DIR}")
 target_include_directories(clinker_support SYSTEM PUBLIC ${LLVM_INCLUDE_DIRS})
+
+# Reading these takes half of a typical file's time.
+target_precompile_headers(clinker_support PRIVATE
+  <llvm/ADT/DenseMap.h> <llvm/ADT/DenseSet.h> <llvm/ADT/STLExtras.h> <llvm/ADT/StringExtras.h>
+  <llvm/ADT/StringMap.h> <llvm/Support/Error.h> <fmt/core.h> <cmath> <functional> <map> <set> <variant>)
 
 clinker_compiler_library(clinker_ir ir clinker_support)
 

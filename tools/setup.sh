@@ -15,6 +15,9 @@ test_packages=(
   llvm-19-tools locales oclgrind openmpi-bin python3-venv
 )
 
+# ccache needs this to keep what is compiled with a precompiled header.
+export CCACHE_SLOPPINESS=pch_defines,time_macros
+
 cmake_options=(
   -G Ninja
   -DCMAKE_CXX_COMPILER=clang++-19
