@@ -50,6 +50,10 @@ EmittedKernel KernelText::finish() {
     Preamble.push_front(
         {Statement::Simple,
          "local " + arrayDeclaration(DType::u8, "arena", LocalBytes, LocalAlignment)});
+  // PoCL 7 puts barriers into the loops that all work-items run alike, and then miscompiles some.
+  // Behind a test that it cannot see through, no loop is of that kind.
+  if (Target.serial())
+    Preamble.push_back({Statement::Simple, "if (get_global_id(0) >= get_global_size(0)) return;"});
   Root.Body.splice(Root.Body.begin(), Preamble);
   return {print(Root),
           fmt::format("__attribute__((reqd_work_group_size({}, 1, 1)))", GroupSize),
