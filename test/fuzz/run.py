@@ -23,6 +23,8 @@ SANITIZING = "-fsanitize=address,undefined -fno-sanitize=vptr,function -fno-sani
 # LLVM's allocators would poison memory that its uninstrumented library then uses.
 ASAN_OPTIONS = "allow_user_poisoning=0"
 SUITES = ["codegen", "driver", "frontend", "ir", "passes", "runtime", "schedule", "state"]  # these link nothing
+# One preloads a clock that ASan's allocator would call, and the other has a limit on time.
+UNSANITIZED = "driver/tune.test|passes/large-graphs.test"
 LIT = "/usr/lib/llvm-19/build/utils/lit/lit.py"
 STACK_BYTES = 256 << 20  # instrumented frames are many times larger
 LARGEST_SEED = 16 << 10
@@ -89,12 +91,12 @@ def check_host(folder, graphs):
     reports.mkdir()
     # Drivers leak, and the runtime's tests count its OpenCL objects. A size that cannot be had is an ordinary error.
     options = f"{ASAN_OPTIONS}:detect_leaks=0:allocator_may_return_null=1:log_path='{reports}/report'"
+    options += ":alloc_dealloc_mismatch=0"  # the runtime's tests replace some forms of operator new
     environment = os.environ | {"ASAN_OPTIONS": options, "CLINKER_BUILD": str(folder)}
     resource.setrlimit(resource.RLIMIT_STACK, (STACK_BYTES, STACK_BYTES))
     suites = [ROOT / "test" / suite for suite in SUITES]
     commands = [
-        # That test preloads a clock of its own, which ASan's allocator would call.
-        [LIT, "--succinct", "--verbose", f"-Dbuild={folder}", "--filter-out=driver/tune.test", *suites],
+        [LIT, "--succinct", "--verbose", f"-Dbuild={folder}", f"--filter-out={UNSANITIZED}", *suites],
         [ROOT / "test/execution/search.py", "0", str(graphs), "--build-options=-cl-opt-disable"],
         [ROOT / "test/execution/search.py", "0", str(graphs), "--ways", "nvidia", "--export", folder / "bundle"],
     ]
