@@ -25,6 +25,8 @@ namespace {
 constexpr int64_t HeldElements = 16, MostHeldElements = 32;
 /// A row up to this long is one work-item's, with its loop unrolled.
 constexpr int64_t ShortRow = 32;
+/// Fewer rows side by side would leave most of a device idle.
+constexpr double FewestSharingRows = 1024;
 /// Vectors that are loaded together in a loop, to cover the latency of memory.
 constexpr unsigned LoopSlots = 4;
 /// Unrolling stops at about this many operations, which drivers still compile quickly.
@@ -65,7 +67,7 @@ public:
     Base.AcrossRows = AcrossRows < AlongRows || (AcrossRows == AlongRows && slides(N));
     // Rows that all pass over the same elements, as in an N-body sum, share each load side by side.
     auto Own = [&](const Term *T) { return T->usesAny(N.Along) && T->usesAny(N.Rows); };
-    if (llvm::none_of(Accesses, Own) && estimated(N.rowCount()) >= ElementsPerGroup / ShortRow &&
+    if (llvm::none_of(Accesses, Own) && estimated(N.rowCount()) >= FewestSharingRows &&
         !holdsLoop(valuesOf(N.Stores)) &&
         llvm::any_of(Accesses, [&](const Term *T) { return T->usesAny(N.Along); }))
       Base.AcrossRows = true;
