@@ -191,6 +191,17 @@ void planOneScan(Planner P, const Nest &N) {
     planWholeRows(P, N);
 }
 
+/// A nest with neither scan nor reduction has stores for each element, and others for each row.
+void planElements(const Planner &P, const Nest &N) {
+  Nest Elements{N.Rows, {}, {}}, Rows = Elements;
+  Elements.Rows.append(N.Along);
+  for (const Store &S : N.Stores)
+    (N.sweeps(S) ? Elements : Rows).Stores.push_back(S);
+  for (const Nest &Each : {Elements, Rows})
+    if (!Each.Stores.empty())
+      planPointwise(P, Each);
+}
+
 /// Stores what a term is for each element, and gives the load of that.
 const Term *planStored(const Planner &P, const Nest &N, const Term *T) {
   auto Sweep = llvm::find_if(N.Stores, [&](const Store &S) { return N.sweeps(S); });
@@ -205,7 +216,7 @@ const Term *planStored(const Planner &P, const Nest &N, const Term *T) {
 void planScans(Planner P, Nest N) {
   Terms Scans = scansIn(valuesOf(N.Stores));
   if (Scans.empty())
-    return planRows(P, N);
+ return reductionsIn(valuesOf(N.Stores)).empty() ? planElements(P, N) : planRows(P, N);
   if (N.rowCount() == 0)
     return;
   if (Scans.size() == 1 && reductionsIn(valuesOf(N.Stores)).empty() &&
