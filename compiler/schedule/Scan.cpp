@@ -216,7 +216,7 @@ const Term *planStored(const Planner &P, const Nest &N, const Term *T) {
 void planScans(Planner P, Nest N) {
   Terms Scans = scansIn(valuesOf(N.Stores));
   if (Scans.empty())
- return reductionsIn(valuesOf(N.Stores)).empty() ? planElements(P, N) : planRows(P, N);
+    return reductionsIn(valuesOf(N.Stores)).empty() ? planElements(P, N) : planRows(P, N);
   if (N.rowCount() == 0)
     return;
   if (Scans.size() == 1 && reductionsIn(valuesOf(N.Stores)).empty() &&

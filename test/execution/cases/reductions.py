@@ -179,7 +179,14 @@ case(
 )
 
 # A value for each row shares the kernel of a scan that is too long to be held.
-case("scan_beside_a_row", "k: i32[N], s: i32[1]", "cumulative_sum(k * s)\ns + 1", runtime=[3, 70001], k=any_bits, s=any_bits)
+case(
+    "scan_beside_a_row",
+    "k: i32[N], s: i32[1]",
+    "cumulative_sum(k * s)\ns + 1",
+    runtime=[3, 70001],
+    k=any_bits,
+    s=any_bits,
+)
 
 # A reduction of a row that only some of its elements need, and one inside another.
 case(
