@@ -6,9 +6,5 @@ target_link_options(fuzz-parsers PRIVATE -fsanitize=fuzzer)
 if(CMAKE_CXX_FLAGS MATCHES "sanitize=address")
   # Clang's own library is not instrumented, and its headers must agree with it.
   target_compile_options(clinker_check PRIVATE -fno-sanitize=all -O0)
-  # These nearly halve the time of the build.
-  target_precompile_headers(clinker_ir PRIVATE <compiler/ir/Graph.h>)
-  target_precompile_headers(clinker_frontend PRIVATE <compiler/frontend/Evaluator.h>)
-  target_precompile_headers(clinker_schedule PRIVATE <compiler/schedule/Planner.h>)
-  target_precompile_headers(clinker_passes PRIVATE <compiler/ir/Graph.h>)
+  set_target_properties(clinker_check PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
 endif()
