@@ -8,6 +8,7 @@
 #include "compiler/schedule/Cost.h"
 #include "compiler/schedule/Rounds.h"
 #include "passes/FusionOrder.h"
+#include "passes/Queries.h"
 
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/MapVector.h"
@@ -19,7 +20,7 @@
 namespace clinker {
 
 const Buffer *bufferFor(const Node &N, llvm::StringRef Role) {
-  bool ByValue = N.Kind == Op::Input && N.get<ParameterKind>() != ParameterKind::tensor;
+  bool ByValue = passedAs(N) != ParameterKind::tensor;
   std::string Stem = identifierText(N.Name);
   return Buffer::create((Stem.empty() ? "t" : Stem) + "_" + Role.str(), N.dtype(), N.Type.count(),
                         ByValue ? Space::Argument : Space::Global,
@@ -115,9 +116,7 @@ private:
   static bool isHostLoop(const Cluster *C) { return C->Seeds[0]->Kind == Op::Loop; }
 
   bool inMemory(const Node *N, const NodeList &Seeds) const {
-    if (N->Kind == Op::Input || N->Kind == Op::Constant)
-      return true;
-    return IsSeed[N->Id] && !std::ranges::binary_search(Seeds, N, older);
+    return isLeaf(*N) || (IsSeed[N->Id] && !std::ranges::binary_search(Seeds, N, older));
   }
 
   /// The nodes that the seeds' kernel computes, and those that it reads.
@@ -354,9 +353,7 @@ private:
     llvm::DenseMap<const Node *, Node *> Within;
     for (const Node *Read : C.Reads) {
       Kernel.Operands.push_back(Outside[Read->Id]);
-      Within[Read] =
-          Inner.input(Read->Name, Read->Type,
-                      Read->Kind == Op::Input ? Read->get<ParameterKind>() : ParameterKind::tensor);
+      Within[Read] = Inner.input(Read->Name, Read->Type, passedAs(*Read));
     }
     for (const Node *N : contentsOf(C.Seeds).first) {
       llvm::SmallVector<Node *> Operands;
@@ -381,7 +378,7 @@ private:
     Builder B(Result.G);
     std::vector<Node *> Outside(G.Nodes.size());
     for (const auto &N : G.Nodes)
-      if (N->Kind == Op::Input || N->Kind == Op::Constant)
+      if (isLeaf(*N))
         Outside[N->Id] = B.clone(*N, {});
     llvm::DenseMap<const Cluster *, size_t> Numbers;
     for (const Cluster *C : ordered()) {

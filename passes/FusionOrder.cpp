@@ -4,14 +4,13 @@
 #include "compiler/ir/Loop.h"
 #include "compiler/schedule/Cost.h"
 #include "compiler/schedule/Rounds.h"
+#include "passes/Queries.h"
 
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/SetVector.h"
 
 namespace clinker {
 namespace {
-
-bool isLeaf(const Node *N) { return N->Kind == Op::Input || N->Kind == Op::Constant; }
 
 /// The operands of a loop whose buffers its rounds write to, at once or once they have been handed
 /// to another carried value.
@@ -39,7 +38,7 @@ public:
     putWritersLate();
     std::vector<bool> Settled(P.G.Nodes.size());
     for (const Node *N : Stored)
-      Settled[N->Id] = !isLeaf(N);
+      Settled[N->Id] = !isLeaf(*N);
     P.IsSeed = chooseSeeds(P.G, Target, std::move(Settled));
     Users.resize(P.G.Nodes.size());
     for (const auto &N : P.G.Nodes)
@@ -78,7 +77,7 @@ private:
     llvm::DenseSet<const Node *> Taken;
     for (const Output &Out : Given.Outputs) {
       Node *Value = Twin[Out.Value->Id];
-      if (isLeaf(Value) || mayTakeBuffer(Value) || !Taken.insert(Value).second)
+      if (isLeaf(*Value) || mayTakeBuffer(Value) || !Taken.insert(Value).second)
         OutputCopies.insert(Value = B.same(Value));
       Value->Name = Out.Name;
       P.G.Outputs.push_back({Out.Name, Value});
@@ -92,7 +91,7 @@ private:
 
   /// Makes the operand one that is in memory. A value that costs nothing stays so for other users.
   void store(Node *&Operand) {
-    if (Operand->Kind == Op::Splat || Operand->Kind == Op::Index)
+    if (isFree(*Operand))
       Operand = B.same(Operand);
     Stored.push_back(Operand);
   }
@@ -149,9 +148,7 @@ private:
       return B.add(std::move(Loop));
     auto Body = std::make_shared<Fused>(fuseBody(*Loop.Body, Target, Merges));
     for (auto [Number, Operand] : llvm::enumerate(llvm::drop_begin(Loop.Operands))) {
-      bool ByValue =
-          Operand->Kind == Op::Input && Operand->get<ParameterKind>() != ParameterKind::tensor;
-      if (ByValue && Number < carriedCount(Loop))
+      if (passedAs(*Operand) != ParameterKind::tensor && Number < carriedCount(Loop))
         Operand = B.same(Operand);
       store(Operand);
     }
@@ -183,12 +180,12 @@ private:
       N->Id = Id;
   }
 
-  bool inMemory(const Node *N) const { return isLeaf(N) || P.IsSeed[N->Id]; }
+  bool inMemory(const Node *N) const { return isLeaf(*N) || P.IsSeed[N->Id]; }
 
   /// The host works a count out where it can, and otherwise reads it.
   void storeCount(const Node &Loop) {
     const Node *Count = Loop.Operands[0];
-    if (!isLeaf(Count) && !affineOf(Count, [&](const Node *N) { return inMemory(N); }).isOnHost())
+    if (!isLeaf(*Count) && !affineOf(Count, [&](const Node *N) { return inMemory(N); }).isOnHost())
       P.IsSeed[Count->Id] = true;
   }
 
@@ -229,7 +226,7 @@ private:
       return N == Old || estimated(N->Type.count()) > estimated(Old->Type.count());
     };
     auto IsOld = [&](const Output &Out) { return Out.Value == Old; };
-    if ((isLeaf(Old) && !successorOf(Old)) || llvm::any_of(Late, IsLarge) ||
+    if ((isLeaf(*Old) && !successorOf(Old)) || llvm::any_of(Late, IsLarge) ||
         llvm::any_of(P.G.Outputs, IsOld) || llvm::count(Writer.Operands, Old) > 1) {
       Writer.Operands[Operand] = Copies.at({&Writer, Operand});
       P.IsSeed[Writer.Operands[Operand]->Id] = true;
@@ -271,14 +268,14 @@ private:
         continue;
       Node *Value = Out.Value->Operands[0];
       const Node *Storage = storageOf(Value);
-      bool Fits = isLeaf(Storage)
+      bool Fits = isLeaf(*Storage)
                       ? (IsBody ? successorOf(Storage) != nullptr : successorOf(Storage) == &Out)
                       : mayTakeBuffer(Value);
       if (!Fits || Destroyed.contains(Value) || !Taken.insert(Value).second)
         continue;
       P.IsSeed[Out.Value->Id] = false;
       Out.Value = Value;
-      if (!isLeaf(Value))
+      if (!isLeaf(*Value))
         Value->Name = Out.Name;
     }
   }

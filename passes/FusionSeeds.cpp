@@ -18,14 +18,10 @@ constexpr double MostRepeatedOperations = 64;
 
 /// How often the windows of a pooling or a depthwise filter read an element.
 constexpr double MostInWindow = 32;
-constexpr double StencilRows = 4;
 
 /// A random stream's seed and number, and a few parameters.
 constexpr double MostScalarBytes = 64;
 
-bool isLeaf(const Node &N) { return N.Kind == Op::Input || N.Kind == Op::Constant; }
-bool isFree(const Node &N) { return N.Kind == Op::Splat || N.Kind == Op::Index; }
-bool isView(const Node &N) { return N.Kind == Op::View && N.Operands.size() == 1; }
 bool isAlwaysStored(const Node &N) {
   return N.Kind == Op::Reduce || N.Kind == Op::Scan || N.Kind == Op::Update ||
          N.Kind == Op::Result || N.Kind == Op::Scatter || N.Kind == Op::Sort;
@@ -39,7 +35,7 @@ double bytesOf(const Node &N) { return countOf(N) * double(size_of(N.dtype())); 
 
 /// Whether reading through the node is no worse than reading a copy of it.
 bool onlyMovesData(const Node &N) {
-  return isView(N) || N.Kind == Op::Place || N.is(Fn::Bitcast) ||
+  return isPlainView(N) || N.Kind == Op::Place || N.is(Fn::Bitcast) ||
          (N.is(Fn::Cast) && size_of(N.dtype()) >= size_of(N.Operands[0]->dtype()));
 }
 
@@ -86,10 +82,10 @@ private:
   };
 
   Chain chainOf(const Node &N) const {
-    constexpr double LoadOperations = 4;
+
     if (isLeaf(N) || isAlwaysStored(N))
       return {LoadOperations, bytesOf(N), N.Kind == Op::Reduce, N.Kind == Op::Scan};
-    Chain Sum{N.Kind == Op::Elementwise ? double(infoOf(N.get<Fn>()).Cost) : !isView(N), 0};
+    Chain Sum{N.Kind == Op::Elementwise ? double(infoOf(N.get<Fn>()).Cost) : !isPlainView(N), 0};
     if (N.Kind == Op::Extern)
       Sum.Operations = N.get<const ExternFunction *>()->Cost;
     for (auto [I, X] : llvm::enumerate(N.Operands))
@@ -125,7 +121,7 @@ private:
         C.Operations > MostRepeatedOperations / 4)
       return true;
     // A few of a scan's values can be stored in place of them all.
-    if (isView(N) && Chains[N.Operands[0]->Id].FollowsScan &&
+    if (isPlainView(N) && Chains[N.Operands[0]->Id].FollowsScan &&
         MostInWindow * countOf(N) <= countOf(*N.Operands[0]))
       return true;
     if (Repeats <= 0 || onlyMovesData(N))
@@ -159,7 +155,7 @@ private:
   bool overflows(const Node &N, llvm::ArrayRef<Use> All) const {
     // Storing an outer product can take far more memory than its operands, so it is a last resort.
     bool Expands = 8 * Chains[N.Id].Bytes < bytesOf(N);
-    return !isView(N) && llvm::any_of(All, [&](const Use &U) {
+    return !isPlainView(N) && llvm::any_of(All, [&](const Use &U) {
       const Kernel &K = Kernels[U.Kernel];
       size_t Operands = K.Operands.size() - 1 + llvm::count_if(N.Operands, [&](const Node *X) {
                           return !isFree(*X) && !K.Operands.contains(X);

@@ -303,14 +303,13 @@ private:
                      "fix some of them with -D");
     Report.Launches += isExpected(S);
     for (const std::vector<Step> &Chain : Shared.Chains)
-      for (const Step &Each : Chain)
-        if (std::string &Name = Report.Kernels[Each.Kernel->Number].Name;
-            Name.empty() && isExpected(S))
-          Name = C.Library.Kernels[L.kernel].name;
-    if (C.ForProfile)
-      for (const std::vector<Step> &Chain : Shared.Chains)
-        for (const Step &Each : Chain)
-          Plan.work[Each.Kernel->Number].launches.push_back(Plan.launches.size());
+      for (const Step &Each : Chain) {
+        size_t Number = Each.Kernel->Number;
+        if (Report.Kernels[Number].Name.empty() && isExpected(S))
+          Report.Kernels[Number].Name = C.Library.Kernels[L.kernel].name;
+        if (C.ForProfile)
+          Plan.work[Number].launches.push_back(Plan.launches.size());
+      }
     Plan.launches.push_back(std::move(L));
     return llvm::Error::success();
   }

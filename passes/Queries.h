@@ -17,6 +17,16 @@ inline const Scalar *splatValue(const Node &N) {
   return N.Kind == Op::Splat ? &N.get<Scalar>() : nullptr;
 }
 
+/// In memory before any kernel runs.
+inline bool isLeaf(const Node &N) { return N.Kind == Op::Input || N.Kind == Op::Constant; }
+/// Computed from nothing.
+inline bool isFree(const Node &N) { return N.Kind == Op::Splat || N.Kind == Op::Index; }
+
+/// How a kernel or a loop's body is given the node's value.
+inline ParameterKind passedAs(const Node &N) {
+  return N.Kind == Op::Input ? N.get<ParameterKind>() : ParameterKind::tensor;
+}
+
 /// A View that is no gather.
 inline bool isPlainView(const Node &N) { return N.Kind == Op::View && N.Operands.size() == 1; }
 

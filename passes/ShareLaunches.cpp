@@ -60,12 +60,7 @@ public:
                    !S.WideIndices && Work < MostSharedLaunchTimes && !needsOwnLaunch(K, Target);
       New.Tiny =
           New.Shares && knownAtLeast(MostChainedGroups, S.Groups) && Work * Target.Processors < 2;
-      llvm::SmallVector<size_t> Needs;
-      for (const Buffer *Read : K.Reads)
-        if (auto Writer = Writers.find(Read); Writer != Writers.end())
-          Needs.push_back(Writer->second);
-      for (const Buffer *Written : K.Writes)
-        llvm::append_range(Needs, ReadBy.lookup(Written));
+      llvm::SmallVector<size_t> Needs = needsOf(K);
       if (&S != &K.Stages.front())
         Needs.push_back(Steps.size() - 1);
       if (Twin)
@@ -123,15 +118,22 @@ private:
   /// A stage may have a few temporaries besides its kernel's operands and results.
   static size_t buffersOf(const PlannedKernel &K) { return K.Reads.size() + K.Writes.size() + 2; }
 
+  /// The steps that write what the kernel reads, or read what it overwrites.
+  llvm::SmallVector<size_t> needsOf(const PlannedKernel &K) const {
+    llvm::SmallVector<size_t> Needs;
+    for (const Buffer *Read : K.Reads)
+      if (auto Writer = Writers.find(Read); Writer != Writers.end())
+        Needs.push_back(Writer->second);
+    for (const Buffer *Written : K.Writes)
+      llvm::append_range(Needs, ReadBy.lookup(Written));
+    return Needs;
+  }
+
   /// The first step of a kernel that reads a value that this one reads, and has the same stages
   /// under the same guards, as the projections of attention do. Each stage can join its twin.
   std::optional<size_t> twinOf(const PlannedKernel &K, size_t Earliest) const {
-    for (const Buffer *Read : K.Reads)
-      if (auto Writer = Writers.find(Read); Writer != Writers.end())
-        Earliest = std::max(Earliest, Steps[Writer->second].Launch + 1);
-    for (const Buffer *Written : K.Writes)
-      for (size_t Reader : ReadBy.lookup(Written))
-        Earliest = std::max(Earliest, Steps[Reader].Launch + 1);
+    for (size_t Need : needsOf(K))
+      Earliest = std::max(Earliest, Steps[Need].Launch + 1);
     auto HasRoom = [&](const Placed &Each) {
       const Open &L = Launches[Each.Launch];
       return !Each.Shares && L.Members.size() < MostTwins &&

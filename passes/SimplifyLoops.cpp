@@ -17,8 +17,7 @@ bool isWorthRepeating(const Node &N) {
     return splatValue(*N.Operands[1]) != nullptr; // padding, and windows among zeros
   if (N.Kind == Op::Elementwise && N.Type.rank() == 0 && is_integer(N.dtype()))
     return !affineOf(&N).Terms.contains(&N) && affineOf(&N).isOnHost(); // may be a count
-  return N.Kind == Op::Splat || N.Kind == Op::Index || N.Kind == Op::Reshape || isPlainView(N) ||
-         (N.is(Fn::Cast) && N.dtype() == DType::f32 && is_storage_float(N.Operands[0]->dtype()));
+  return isFree(N) || N.Kind == Op::Reshape || isPlainView(N) || isWidening(N);
 }
 
 class LoopSimplifier {
@@ -91,8 +90,7 @@ private:
       Own = Inner.clone(*X, llvm::to_vector(Parts));
     } else {
       New.Operands.push_back(X);
-      Own = Inner.input(X->Name, X->Type,
-                        X->Kind == Op::Input ? X->get<ParameterKind>() : ParameterKind::tensor);
+      Own = Inner.input(X->Name, X->Type, passedAs(*X));
     }
     return Imported[X] = Own;
   }

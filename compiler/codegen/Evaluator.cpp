@@ -63,11 +63,12 @@ std::string Evaluator::bind(const Term *T, const std::string &Text) {
   return Name;
 }
 
-std::string Evaluator::fromLanes(const Term *T, llvm::function_ref<std::string(unsigned)> Lane) {
+std::string Evaluator::fromLanes(DType Type, unsigned Lanes,
+                                 llvm::function_ref<std::string(unsigned)> Lane) {
   std::vector<std::string> Parts;
-  for (unsigned L = 0; L < T->lanes(); ++L)
+  for (unsigned L = 0; L < Lanes; ++L)
     Parts.push_back(Lane(L));
-  return fmt::format("({})({})", registerType(T->Type, T->lanes()), llvm::join(Parts, ", "));
+  return fmt::format("({})({})", registerType(Type, Lanes), llvm::join(Parts, ", "));
 }
 
 std::string Evaluator::compute(const Term *T) {
@@ -111,18 +112,20 @@ std::string Evaluator::positioned(const Term *T) {
                        size_of(T->Type) > 4 ? wideValue(T->At) : index(T->At));
   std::optional<Expr> Step = strideOf(T, laneVariable(Lanes));
   if (!Step || !Step->constant())
-    return fromLanes(T, [&](unsigned L) { return value(laneOf(T, Lanes, L)); });
+    return fromLanes(T->Type, Lanes, [&](unsigned L) { return value(laneOf(T, Lanes, L)); });
   std::string First = value(laneOf(T, Lanes, 0), Lanes);
-  std::string Steps = fromLanes(T, [&](unsigned L) { return value(position(T->Type, *Step * L)); });
+  std::string Steps =
+      fromLanes(T->Type, Lanes, [&](unsigned L) { return value(position(T->Type, *Step * L)); });
   return fmt::format("{}({}, {})", helpers("clk_wrap_add", T->Type, Lanes), First, Steps);
 }
 
 std::string Evaluator::tested(const Term *T) {
-  if (T->lanes() == 1)
+  unsigned Lanes = T->lanes();
+  if (Lanes == 1)
     return "-(" + condition(T->Guards) + ")";
   // A GPU's lanes are scalars, and most of them are known to be inside a border.
   if (!Target.serial())
-    return fromLanes(T, [&](unsigned L) { return value(laneOf(T, T->lanes(), L)); });
+    return fromLanes(T->Type, Lanes, [&](unsigned L) { return value(laneOf(T, Lanes, L)); });
   DType Type = WideIndices ? DType::i64 : DType::i32;
   const Term *All = nullptr;
   for (Expr Guard : T->Guards) {
@@ -206,7 +209,7 @@ std::string Evaluator::called(const Term *T) {
     return fmt::format("{} ? {} : {}", value(laneOf(Wanted, Lanes, Lane)), Call,
                        value(literal(T->Type, 0)));
   };
-  return Lanes == 1 ? CallAt(0) : fromLanes(T, CallAt);
+  return Lanes == 1 ? CallAt(0) : fromLanes(T->Type, Lanes, CallAt);
 }
 
 std::pair<Index, Index> Evaluator::splitGuards(llvm::ArrayRef<Expr> Guards, unsigned Lanes) {
@@ -234,10 +237,8 @@ std::string Evaluator::chosen(const Term *T) {
   auto [Shared, PerLane] = splitGuards(T->Guards, Lanes);
   const Term *Then = T->Operands[0], *Otherwise = T->Operands[1];
   // A conversion keeps the zeros around a load, which then needs no choice of its own.
-  if (Then->is(Fn::Cast) && Then->Operands[0]->K == Term::Load && Otherwise == literal(T->Type, 0))
-    return value(convert(guarded(T->Guards, Then->Operands[0], literal(Then->Operands[0]->Type, 0)),
-                         T->Type),
-                 Lanes);
+  if (isAmongZeros(T) && Then->is(Fn::Cast) && Then->Operands[0]->K == Term::Load)
+    return value(convert(amongZeros(T->Guards, Then->Operands[0]), T->Type), Lanes);
   auto IsMemory = [](const Term *Part) { return Part->K == Term::Load; };
   if (!PerLane.empty() || (IsMemory(Then) && Otherwise->K == Term::Literal)) {
     const Term *Masked = Rewriter({}, T->Guards)(Then);

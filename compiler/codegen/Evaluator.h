@@ -14,6 +14,9 @@ std::optional<Expr> strideOf(Expr Offset, Expr Variable);
 /// Likewise for a load, whose offset may also reach the variable through a lookup.
 std::optional<Expr> strideOf(const Term *Load, Expr Variable);
 
+/// That stride where it is a number, and else 0.
+int64_t fixedStrideOf(const Term *Load, Expr Variable);
+
 class Evaluator : public KernelText {
 public:
   using KernelText::KernelText;
@@ -59,7 +62,8 @@ private:
   std::string chosen(const Term *T);
   std::string checked(const Term *T);
   std::string looped(const Term *T);
-  std::string fromLanes(const Term *T, llvm::function_ref<std::string(unsigned)> Lane);
+  static std::string fromLanes(DType Type, unsigned Lanes,
+                               llvm::function_ref<std::string(unsigned)> Lane);
   /// The guards that all lanes share, and those that differ between them.
   std::pair<Index, Index> splitGuards(llvm::ArrayRef<Expr> Guards, unsigned Lanes);
 

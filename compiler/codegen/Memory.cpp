@@ -2,7 +2,6 @@
 
 #include "compiler/codegen/Evaluator.h"
 
-#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/MathExtras.h"
 
 #include <fmt/core.h>
@@ -28,6 +27,10 @@ std::optional<Expr> strideOf(const Term *Load, Expr Variable) {
   return strideOf(Load->At, Variable);
 }
 
+int64_t fixedStrideOf(const Term *Load, Expr Variable) {
+  return strideOf(Load, Variable).value_or(0).constant().value_or(0);
+}
+
 bool Evaluator::knownMultiple(Expr E, int64_t Factor) const {
   for (auto [Size, Known] : Multiples)
     if (!Size.constant())
@@ -39,7 +42,7 @@ bool Evaluator::knownMultiple(Expr E, int64_t Factor) const {
 const Term *Evaluator::asPlainVector(const Term *T) {
   unsigned Lanes = T->lanes();
   Index Guards;
-  for (; T->K == Term::Guarded && T->Operands[1] == literal(T->Type, 0); T = T->Operands[0])
+  for (; isAmongZeros(T); T = T->Operands[0])
     Guards.append(T->Guards);
   if (T->K != Term::Load || Lanes == 1 || strideOf(T, laneVariable(Lanes)) != Expr(1))
     return nullptr;
@@ -133,7 +136,7 @@ std::string Evaluator::laneOfAligned(const Term *T, unsigned Lane) {
 
 /// One lane of a load that is not one plain vector.
 std::string Evaluator::loadedLane(const Term *T, unsigned Lane) {
-  int64_t Stride = strideOf(T, laneVariable(T->lanes())).value_or(0).constant().value_or(0);
+  int64_t Stride = fixedStrideOf(T, laneVariable(T->lanes()));
   std::string Text;
   if (T->Guards.empty() && Stride > 1 && Stride <= LargestVectorStride)
     Text = laneOfSpan(T, Lane, Stride);
@@ -190,7 +193,7 @@ std::string Evaluator::loaded(const Term *T) {
       if (Lookup->lanes() > 1 && (!Target.serial() || !outermost(Lookup, IsWide).empty()))
         Known.replace(Lookup, freeze(Lookup));
     const Term *Gather = Known(T);
-    return fromLanes(T, [&](unsigned L) { return loadedLane(Gather, L); });
+    return fromLanes(T->Type, Lanes, [&](unsigned L) { return loadedLane(Gather, L); });
   };
   std::string Whole =
       Plain->lanes() > 1 && (PerLane.empty() || Target.serial()) ? loadedVector(Plain) : "";
@@ -256,7 +259,7 @@ void Evaluator::interleave(std::vector<Store> &Stores) {
   for (size_t I = 0; I < Stores.size(); ++I) {
     Store First = Stores[I];
     unsigned Lanes = load(First.To, First.At)->lanes();
-    int64_t Channels = strideOf(First.At, laneVariable(Lanes)).value_or(0).constant().value_or(0);
+    int64_t Channels = fixedStrideOf(load(First.To, First.At), laneVariable(Lanes));
     if (Channels < 2 || Channels > int64_t(Stores.size()) || holds(First.Guards)->lanes() > 1)
       continue;
     auto ChannelOf = [&](const Store &S) {
@@ -278,11 +281,9 @@ void Evaluator::interleave(std::vector<Store> &Stores) {
     while (!Target.serial() && Width > 2 && !knownMultiple(Origin, Width))
       Width /= 2;
     for (int64_t Start = 0; Start < Channels * Lanes; Start += Width) {
-      std::vector<std::string> Parts;
-      for (int64_t At = Start; At < Start + Width; ++At)
-        Parts.push_back(value(laneOf(Values[At % Channels], Lanes, At / Channels)));
-      std::string Text =
-          fmt::format("({})({})", registerType(Type, Width), llvm::join(Parts, ", "));
+      std::string Text = fromLanes(Type, Width, [&](unsigned L) {
+        return value(laneOf(Values[(Start + L) % Channels], Lanes, (Start + L) / Channels));
+      });
       write(
           {First.To, Origin + Start + laneVariable(Width), named(Type, Text, Width), First.Guards});
     }

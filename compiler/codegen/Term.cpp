@@ -29,6 +29,10 @@ bool Term::usesAny(llvm::ArrayRef<Expr> Variables) const {
   return llvm::any_of(Variables, [&](Expr Variable) { return uses(Variable); });
 }
 
+bool Store::movesAlong(llvm::ArrayRef<Expr> Axes) const {
+  return llvm::any_of(Axes, [&](Expr Axis) { return At.uses(Axis); });
+}
+
 static llvm::DenseMap<const Atom *, const Term *> &lookups() {
   static llvm::DenseMap<const Atom *, const Term *> Known;
   return Known;
@@ -172,6 +176,20 @@ const Term *guarded(Index Guards, const Term *X, const Term *Otherwise) {
                .Guards = std::move(Guards)});
 }
 
+const Term *amongZeros(Index Guards, const Term *X) {
+  return guarded(std::move(Guards), X, literal(X->Type, 0));
+}
+
+bool isAmongZeros(const Term *T) {
+  return T->K == Term::Guarded && T->Operands[1] == literal(T->Type, 0);
+}
+
+const Term *reduction(Combiner How, const Term *X, Expr Over, Expr At) {
+  Term All{
+      .K = Term::Reduce, .Type = X->Type, .Operands = {X}, .At = At, .Over = {Over}, .How = How};
+  return field(make(All), 0, X->Type);
+}
+
 const Term *field(const Term *Reduction, unsigned Number, DType Type) {
   return make({.K = Term::Field, .Type = Type, .Operands = {Reduction}, .Number = Number});
 }
@@ -196,6 +214,10 @@ LoopParts partsOf(const Term *Loop) {
 
 bool holdsLoop(llvm::ArrayRef<const Term *> Roots) {
   return !outermost(Roots, [](const Term *T) { return T->K == Term::Loop; }).empty();
+}
+
+bool reads(llvm::ArrayRef<const Term *> Roots, const Buffer *From) {
+  return !outermost(Roots, [&](const Term *T) { return T->From == From; }).empty();
 }
 
 void forEachTerm(llvm::ArrayRef<const Term *> Roots, llvm::function_ref<void(const Term *)> Visit,
@@ -245,7 +267,7 @@ const Term *Rewriter::operator()(const Term *T) {
   New.Guards = Variables(T->Lookups.empty() ? T->Guards : Lookups(T->Guards));
   // A loop outside the mask would run on zeros, and its condition might never end it.
   if (T->K == Term::Loop)
-    New.Operands[0] = guarded(Mask, New.Operands[0], literal(DType::i64, 0));
+    New.Operands[0] = amongZeros(Mask, New.Operands[0]);
   if ((T->K == Term::Load && T->From->Where != Space::Argument) || T->K == Term::Check ||
       T->K == Term::Call)
     New.Guards.append(Mask);

@@ -101,6 +101,8 @@ struct Store {
   Expr At;
   const Term *Value;
   Index Guards = {};
+
+  bool movesAlong(llvm::ArrayRef<Expr> Axes) const;
 };
 
 struct LoopParts {
@@ -109,6 +111,8 @@ struct LoopParts {
   Terms Now, First, Next; ///< by state
 };
 
+/// How many values a variable has. One that has only one is the number 0.
+inline Expr extentOf(Expr Variable) { return Variable.atom() ? Variable.atom()->A : 1; }
 /// The variable that runs over the lanes of a vector. A term that uses it is emitted as a vector.
 Expr laneVariable(unsigned Lanes);
 /// A variable in [0, Extent) that stands for the value of an integer term.
@@ -125,11 +129,17 @@ const Term *apply(Fn F, Terms Operands);
 const Term *convert(const Term *X, DType To);
 const Term *holds(Index Guards);
 const Term *guarded(Index Guards, const Term *X, const Term *Otherwise);
+/// The value where the guards hold, and 0 elsewhere.
+const Term *amongZeros(Index Guards, const Term *X);
+bool isAmongZeros(const Term *T);
+/// The result of a plain reduction of `X` over a variable, for the row `At`.
+const Term *reduction(Combiner How, const Term *X, Expr Over, Expr At);
 const Term *field(const Term *Reduction, unsigned Number, DType Type);
 
 const Term *loopOf(const LoopParts &Parts, Expr Round, unsigned Number);
 LoopParts partsOf(const Term *Loop);
 bool holdsLoop(llvm::ArrayRef<const Term *> Roots);
+bool reads(llvm::ArrayRef<const Term *> Roots, const Buffer *From);
 
 /// Calls `Visit` once for each term, operands first. It does not enter terms that `Enter` refuses.
 void forEachTerm(llvm::ArrayRef<const Term *> Roots, llvm::function_ref<void(const Term *)> Visit,

@@ -16,9 +16,7 @@ static const Term *sub(const Term *A, const Term *B) { return apply(Fn::Sub, {A,
 static const Term *mul(const Term *A, const Term *B) {
   return apply(A->Type == DType::boolean ? Fn::And : Fn::Mul, {A, B});
 }
-static const Term *expOfDifference(const Term *A, const Term *B) {
-  return apply(Fn::Exp, {sub(A, B)});
-}
+const Term *expOfDifference(const Term *A, const Term *B) { return apply(Fn::Exp, {sub(A, B)}); }
 static const Term *where(const Index &Guards, const Term *X, const Term *Otherwise) {
   return apply(Fn::Select, {holds(Guards), X, Otherwise});
 }

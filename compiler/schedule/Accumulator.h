@@ -14,6 +14,8 @@ struct Element {
   Index Guards = {};
 };
 
+const Term *expOfDifference(const Term *A, const Term *B);
+
 class Accumulator {
 public:
   explicit Accumulator(const Term *Reduction);

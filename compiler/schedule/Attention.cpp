@@ -2,6 +2,7 @@
 
 #include "compiler/schedule/Attention.h"
 
+#include "compiler/schedule/Accumulator.h"
 #include "compiler/schedule/Cost.h"
 
 #include <cmath>
@@ -44,7 +45,7 @@ struct Weight {
 
   /// A sum of these weights, from the same sum of exp(Score - top).
   const Term *applied(const Term *Sum) const {
-    const Term *Shift = apply(Fn::Exp, {apply(Fn::Sub, {placeholder("top"), Centre})});
+    const Term *Shift = expOfDifference(placeholder("top"), Centre);
     if (Scaling)
       Shift = apply(Scaling->F, {Shift, Scaling->Operands[1]});
     return apply(Fn::Mul, {Sum, Shift});
@@ -124,7 +125,7 @@ std::optional<Attention> matchWith(const Nest &N, const Term *Outer, const Weigh
         .Axes.push_back(Axis);
   // Heads that share keys could be queries too, but a long row of queries fills tiles by itself.
   while (A.Queries.Axes.size() > 1 &&
-         estimated(A.Queries.Axes.back().atom()->A) >= 4 * FewestQueries) {
+         estimated(extentOf(A.Queries.Axes.back())) >= 4 * FewestQueries) {
     A.Batch.Axes.push_back(A.Queries.Axes.front());
     A.Queries.Axes.erase(A.Queries.Axes.begin());
   }
@@ -145,7 +146,7 @@ std::optional<Attention> matchWith(const Nest &N, const Term *Outer, const Weigh
 } // namespace
 
 std::optional<Attention> matchAttention(const Nest &N) {
-  if (llvm::any_of(N.Stores, [&](const Store &S) { return N.sweeps(S); }))
+  if (N.hasSweep())
     return std::nullopt;
   for (const Term *Outer :
        outermost(valuesOf(N.Stores), [](const Term *T) { return T->isReduction(); }))
@@ -157,6 +158,12 @@ std::optional<Attention> matchAttention(const Nest &N) {
 }
 
 bool Attention::hasFewQueries() const { return estimated(Queries.count()) < FewestQueries; }
+
+Expr Attention::placeBlock(Evaluator &E, Substitution &Outer, Expr Block, int64_t Size) const {
+  Index At = unflatten(Block, {Batch.count(), ceilDiv(Queries.count(), Size)});
+  Batch.place(Outer, E.define("batch", At[0], Batch.count()));
+  return At[1];
+}
 
 const Term *Attention::score(Substitution Outer, Expr AtQuery, Expr AtKey, const Term *Dot,
                              bool Plain) const {

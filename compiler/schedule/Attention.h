@@ -31,6 +31,10 @@ struct Attention {
 
   /// Too few to fill a tile.
   bool hasFewQueries() const;
+  /// How many blocks of that many queries there are, in the whole batch.
+  Expr blocks(int64_t Size) const { return Batch.count() * ceilDiv(Queries.count(), Size); }
+  /// Places the batch of one of those blocks, and gives its number within that.
+  Expr placeBlock(Evaluator &E, Substitution &Outer, Expr Block, int64_t Size) const;
   /// The score from its product; -inf beyond the last key. `Plain` says that no key is hidden.
   const Term *score(Substitution Outer, Expr AtQuery, Expr AtKey, const Term *Dot,
                     bool Plain) const;

@@ -28,10 +28,6 @@ Expr placeQuery(const Attention &A, Substitution &Outer, Expr Flat) {
   return At[1];
 }
 
-const Term *weightOf(const Term *Score, const Term *Top) {
-  return apply(Fn::Exp, {apply(Fn::Sub, {Score, Top})});
-}
-
 class BlockEmitter {
 public:
   BlockEmitter(Evaluator &E, const Attention &A, Expr Blocks, Expr Group)
@@ -47,7 +43,7 @@ public:
     Team All{Size, 1, E.Item};
     const Term *Lowest = Accumulator(Combiner::SumExp, DType::f32).identity()[0];
     const Term *Top = combined(All, Combiner::Max, apply(Fn::Max, {Score, Lowest}));
-    const Term *Weight = E.freeze(weightOf(Score, Top));
+    const Term *Weight = E.freeze(expOfDifference(Score, Top));
     // The barriers of the sum also publish the weights.
     E.store(Store{Weights, E.Item, convert(convert(Weight, A.Rounding), DType::f32)});
     const Term *Total = combined(All, Combiner::Sum, Weight);
@@ -153,18 +149,10 @@ void planCombination(Planner P, const Attention &A, Expr Blocks, BlockResults Fr
   Expr Feature = Expr::variable("f", A.Features.count()), Own = Query * Blocks + Block;
   Index Rows{Query, Feature};
   llvm::erase(Rows, Expr(0));
-  auto Reduced = [&](Combiner How, const Term *X) {
-    const Term *All = make({.K = Term::Reduce,
-                            .Type = DType::f32,
-                            .Operands = {X},
-                            .At = flatIndexOf(Rows),
-                            .Over = {Block},
-                            .How = How});
-    return field(All, 0, DType::f32);
-  };
-  const Term *Top = Reduced(Combiner::Max, load(From.Tops, Own));
+  const Term *Top = reduction(Combiner::Max, load(From.Tops, Own), Block, flatIndexOf(Rows));
   auto Summed = [&](const Term *X) {
-    return Reduced(Combiner::Sum, apply(Fn::Mul, {X, weightOf(load(From.Tops, Own), Top)}));
+    const Term *Faded = apply(Fn::Mul, {X, expOfDifference(load(From.Tops, Own), Top)});
+    return reduction(Combiner::Sum, Faded, Block, flatIndexOf(Rows));
   };
   Attention::Results Found{Top, Summed(load(From.Totals, Own)),
                            Summed(load(From.Weighted, Own * A.Features.count() + Feature))};

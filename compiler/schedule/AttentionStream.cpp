@@ -23,10 +23,8 @@ public:
       : E(E), A(A), P(P), Lane(laneVariable(P.Lanes)), CopyLanes(std::max(P.Lanes, 4U)),
         Depth(llvm::alignTo(A.Depth.count().constantTerm(), CopyLanes)),
         Features(llvm::alignTo(A.Features.count().constantTerm(), CopyLanes)) {
-    Shape Sizes{A.Batch.count(), ceilDiv(A.Queries.count(), P.queries())};
-    Index At = unflatten(Group, Sizes);
-    A.Batch.place(Outer, E.define("batch", At[0], Sizes[0]));
-    First = E.define("block", At[1], Sizes[1]) * P.queries();
+    Expr Own = A.placeBlock(E, Outer, Group, P.queries());
+    First = E.define("block", Own, ceilDiv(A.Queries.count(), P.queries())) * P.queries();
   }
 
   void emit() {
@@ -117,11 +115,10 @@ private:
         E.assign(Top, apply(Fn::Max, {Top, Score}));
       }
     });
-    auto Weight = [&](const Term *Score) { return apply(Fn::Exp, {apply(Fn::Sub, {Score, Top})}); };
-    const Term *Fading = E.freeze(Weight(Before)),
+    const Term *Fading = E.freeze(expOfDifference(Before, Top)),
                *Total = E.declare("total", literal(DType::f32, 0), P.Lanes);
     each("key", P.Keys, [&](Expr K) {
-      const Term *Own = E.freeze(Weight(get(Weights, K)));
+      const Term *Own = E.freeze(expOfDifference(get(Weights, K), Top));
       E.assign(Total, apply(Fn::Add, {Total, Own}));
       put(Weights, K, convert(convert(Own, A.Rounding), DType::f32));
     });
@@ -174,8 +171,7 @@ void planAttention(Planner P, const Attention &A) {
     Plan.Vectors = P.Target.choose("vectors", Plan.Vectors, {2, 4, 16});
   else
     Plan.GroupSize = P.Target.choose("group", Plan.GroupSize, {32, 128, 256});
-  P.add({"attention, streamed over keys",
-         A.Batch.count() * ceilDiv(A.Queries.count(), Plan.queries()), Plan.GroupSize,
+  P.add({"attention, streamed over keys", A.blocks(Plan.queries()), Plan.GroupSize,
          [=](Evaluator &E, Expr Group) { StreamEmitter(E, A, Plan, Group).emit(); }});
 }
 

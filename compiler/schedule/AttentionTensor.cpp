@@ -3,7 +3,6 @@
 
 #include "compiler/schedule/Accumulator.h"
 #include "compiler/schedule/Attention.h"
-
 #include "compiler/schedule/MatrixUnit.h"
 
 #include <fmt/core.h>
@@ -24,11 +23,10 @@ class TensorAttention {
 public:
   TensorAttention(Evaluator &E, const Attention &A, const Tiles &T, Expr Group)
       : E(E), A(A), T(T), Unit(E, A.Rounding, T.Warpgroups), Row(floorDiv(E.Item, 32) * 16) {
-    Shape Sizes{A.Batch.count(), ceilDiv(A.Queries.count(), T.Queries.Side)};
-    Index At = unflatten(Group, Sizes);
-    A.Batch.place(Outer, E.define("batch", At[0], Sizes[0]));
+    Expr Count = ceilDiv(A.Queries.count(), T.Queries.Side);
+    Expr Own = A.placeBlock(E, Outer, Group, T.Queries.Side);
     // Under a causal mask later queries have more to do, so they start first.
-    First = E.define("block", Sizes[1] - 1 - At[1], Sizes[1]) * T.Queries.Side;
+    First = E.define("block", Count - 1 - Own, Count) * T.Queries.Side;
   }
 
   void emit() {
@@ -137,8 +135,7 @@ private:
       acrossQuery(Totals[Half], "clk_add");
       Attention::Results Found{E.freeze(Tops[Half]), E.freeze(Totals[Half]), nullptr};
       for (int64_t I = 2 * Half; I < Sums.count(); I += 4) {
-        Found.Weighted = E.freeze(E.named(
-            DType::f32, fmt::format("(float2)({}, {})", Sums.text(I), Sums.text(I + 1)), 2, true));
+        Found.Weighted = E.freeze(Sums.pair(E, I));
         E.store(A.finish(Outer, First + Row + Sums.row(E, I), Sums.column(E, I) + laneVariable(2),
                          Found));
       }
@@ -176,7 +173,7 @@ void planAttentionOnTensorCores(Planner &P, const Attention &Given) {
             SharedTile::of(A.Value, Features, Keys)};
     Each.add({fmt::format("attention, {} x {} on tensor cores ({})", Queries, Keys,
                           Warpgroups ? "wgmma" : "mma.sync"),
-              A.Batch.count() * ceilDiv(A.Queries.count(), Queries), unsigned(2 * Queries),
+              A.blocks(Queries), unsigned(2 * Queries),
               [=](Evaluator &E, Expr Group) { TensorAttention(E, A, T, Group).emit(); }});
   });
 }

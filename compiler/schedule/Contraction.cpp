@@ -25,6 +25,10 @@ void Dimension::place(Substitution &Into, Expr Flat) const {
     Into.set(Axis, At);
 }
 
+int64_t Dimension::tileSide(int64_t Least, int64_t Most) const {
+  return std::clamp<int64_t>(llvm::PowerOf2Ceil(count().constant().value_or(Most)), Least, Most);
+}
+
 /// Whether a constant lies in aligned vectors along the side, the last of them whole too.
 static bool liesInVectors(const Term *Value, const Dimension &Side) {
   const Term *Load = narrowed(Value);
@@ -46,7 +50,7 @@ Operand Operand::of(const Term *Value, const Dimension &Side, const Dimension &D
     Substitution Whole;
     D.place(Whole, Flat);
     double Bytes = scatteredBytes(loadsOf(Rewriter(Whole)(Value)), Flat);
-    bool Long = !D.Axes.empty() && estimated(D.Axes.back().atom()->A) >= ShortestRun;
+    bool Long = !D.Axes.empty() && estimated(extentOf(D.Axes.back())) >= ShortestRun;
     return Long ? std::min(Bytes, scatteredBytes(loadsOf(Value), D.Axes.back())) : Bytes;
   };
   return {Value, Side, Depth, Scattered(Depth) < Scattered(Side)};
@@ -58,7 +62,7 @@ const Term *Operand::at(Substitution Outer, Expr InSide, Expr InDepth, unsigned 
   Index Inside{Side.count() - 1 - InSide, Depth.count() - 1 - InDepth};
   if (Padded)
     Inside[AlongDepth] = laneOf(Inside[AlongDepth], Lanes, 0)[0];
-  return guarded(Inside, Rewriter(Outer)(Value), literal(Value->Type, 0));
+  return amongZeros(Inside, Rewriter(Outer)(Value));
 }
 
 TileShare::Place TileShare::at(Expr Item, Expr Turn, Expr Lane) const {
@@ -248,7 +252,7 @@ static void orderDepth(Contraction &C, Terms Loads) {
   });
   Index &Axes = C.Depth.Axes, Long = Axes;
   llvm::erase_if(Long, [&](Expr Axis) {
-    return estimated(Axis.atom()->A) < ShortestRun ||
+    return estimated(extentOf(Axis)) < ShortestRun ||
            llvm::none_of(Loads, [&](const Term *Load) { return RunsAlong(Load, Axis); });
   });
   if (Long.empty())
@@ -261,8 +265,7 @@ static void orderDepth(Contraction &C, Terms Loads) {
 std::optional<Contraction> matchContraction(const Nest &N) {
   Terms Reductions = reductionsIn(valuesOf(N.Stores));
   if (!scansIn(valuesOf(N.Stores)).empty() || Reductions.size() != 1 || holdsLoop(Reductions) ||
-      Reductions[0]->Operands.size() != 1 || Reductions[0]->K != Term::Reduce ||
-      llvm::any_of(N.Stores, [&](const Store &S) { return N.sweeps(S); }) ||
+      Reductions[0]->Operands.size() != 1 || Reductions[0]->K != Term::Reduce || N.hasSweep() ||
       estimated(N.rowLength()) < ShortestSide ||
       estimated(N.rowCount() * N.rowLength()) < FewestMultiplications)
     return std::nullopt;

@@ -15,6 +15,8 @@ struct Dimension {
 
   Expr count() const { return product(extentsOf(Axes)); }
   void place(Substitution &Into, Expr Flat) const;
+  /// The power of two that covers it, within bounds.
+  int64_t tileSide(int64_t Least, int64_t Most) const;
 };
 
 /// A value that depends on one side of the result and on the depth, and so fills a tile.
@@ -117,11 +119,6 @@ void repack(const Planner &P, const Contraction &C, Operand &Of);
 /// Puts the longest axis of a window's depth last, as a convolution's channels, and adds launches
 /// that make it whole vectors in memory. The lanes of a load then share their place in the window.
 void putChannelsLast(const Planner &P, Contraction &C, int64_t Lanes);
-
-/// Whether a term is a value where its guards hold, and 0 elsewhere.
-inline bool isAmongZeros(const Term *T) {
-  return T->K == Term::Guarded && T->Operands[1] == literal(T->Type, 0);
-}
 
 /// The 16-bit value that a term only widens, or the term itself.
 const Term *narrowed(const Term *T);

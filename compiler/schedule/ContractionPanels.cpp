@@ -198,7 +198,7 @@ private:
 
 /// The share of its lanes that a walk through the dimension uses.
 double usedLanes(const Dimension &D) {
-  double Run = estimated(D.Axes.back().atom()->A);
+  double Run = estimated(extentOf(D.Axes.back()));
   return Run / (std::ceil(Run / Lanes) * Lanes);
 }
 
@@ -237,7 +237,7 @@ Stage stageOf(const TargetInfo &Target, Panels P, int64_t TileVectors) {
   P.Depth = llvm::alignTo(evenBlock(C.Depth.count(), MostDepth / (Wide ? 2 : 1), 1), Lanes);
   // Rows that lie in vectors are packed from the start of one, and so are an image's.
   bool InVectors = C.Left[0].Padded || (!C.Left[0].AlongDepth && C.Rows.Axes.size() > 1 &&
-                                        mod(C.Rows.Axes.back().atom()->A, Lanes) == 0);
+                                        mod(extentOf(C.Rows.Axes.back()), Lanes) == 0);
   int64_t Step = InVectors ? std::lcm(P.TileRows, Lanes) : P.TileRows;
   for (int64_t Shrink = 1; Shrink <= 4; Shrink *= 2) {
     P.RowsUsed = P.Rows = evenBlock(C.Rows.count(), MostRows / Shrink, Step);
@@ -264,10 +264,10 @@ void planInPanels(Planner P, const Contraction &Given) {
   constexpr double WorthTurning = 1.5;
   if (usedLanes(C.Rows) > WorthTurning * usedLanes(C.Columns))
     C = C.turned();
-  if (Plan.inPlace() && mod(C.Columns.Axes.back().atom()->A, Lanes) != 0)
+  if (Plan.inPlace() && mod(extentOf(C.Columns.Axes.back()), Lanes) != 0)
     mergeColumns(C);
-  Plan.Columns = {C.Columns.Axes, Lanes, mod(C.Columns.Axes.back().atom()->A, Lanes) == 0};
-
+  Plan.Columns = {C.Columns.Axes};
+  Plan.Columns.useLanes(Lanes);
   // AVX-512 has twice the registers, each twice as wide.
   if (auto Wide = P.option({deviceFact(format::DeviceFact::float_lanes) - Lanes}))
     Wide->add(stageOf(P.Target, Plan, 4));

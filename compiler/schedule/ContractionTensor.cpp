@@ -126,10 +126,7 @@ private:
         for (int64_t I = 0; I < Sums.count(); I += 2) {
           Expr To = Place(Row - Band * Rows + Sums.row(E, I),
                           Column + Sums.column(E, I) + laneVariable(2));
-          E.store(Store{Results, To,
-                        E.named(DType::f32,
-                                fmt::format("(float2)({}, {})", Sums.text(I), Sums.text(I + 1)), 2,
-                                true)});
+          E.store(Store{Results, To, Sums.pair(E, I)});
         }
       });
       E.barrier();
@@ -192,10 +189,6 @@ void addTiles(const Planner &P, const Contraction &C, bool Warpgroups, int64_t R
 }
 
 void planTiles(Planner P, const Contraction &C) {
-  auto Fitted = [](const Dimension &D, int64_t Least, int64_t Most) {
-    return std::clamp<int64_t>(llvm::PowerOf2Ceil(D.count().constant().value_or(Most)), Least,
-                               Most);
-  };
   forTensorCores(P, [&](Planner &Each, bool Warpgroups) {
     // wgmma takes rows 64 at a time but columns 16 at a time, so a short side goes across.
     int64_t Short = C.Rows.count().constant().value_or(LargestTile);
@@ -204,8 +197,8 @@ void planTiles(Planner P, const Contraction &C) {
               {C.Columns.count() * C.Batch.count() - LargestTile * P.Target.Processors}))
         addTiles(*Long, C.turned(), true, Short > 64 ? 64 : LargestTile, llvm::alignTo(Short, 16),
                  true);
-    for (int64_t Rows = Fitted(C.Rows, 64, LargestTile); Rows >= 64; Rows /= 2) {
-      TileGrid Large{Rows, Fitted(C.Columns, 32, LargestTile), 1};
+    for (int64_t Rows = C.Rows.tileSide(64, LargestTile); Rows >= 64; Rows /= 2) {
+      TileGrid Large{Rows, C.Columns.tileSide(32, LargestTile), 1};
       Expr Tall = Rows == 64 ? 0 : C.Rows.count() - 1 - Rows / 2;
       if (auto Filled =
               Each.option({Tall, Large.tiles(C) - (Rows == 64 ? P.Target.Processors * 3 / 4
@@ -215,7 +208,7 @@ void planTiles(Planner P, const Contraction &C) {
         break;
     }
     if (!Each.done())
-      addTiles(Each, C, Warpgroups, 64, Fitted(C.Columns, 32, 64));
+      addTiles(Each, C, Warpgroups, 64, C.Columns.tileSide(32, 64));
   });
 }
 
@@ -232,7 +225,7 @@ std::optional<Index> copyConditions(const Operand &Of) {
   Expr Inner = Of.run().Axes.back();
   if (strideOf(Load, Inner) != Expr(1))
     return std::nullopt;
-  Index Sizes{Inner.atom()->A};
+  Index Sizes{extentOf(Inner)};
   Expr Rest = Load->At - Inner;
   for (const Monomial &M : Rest.terms()) {
     Monomial Stride = M;

@@ -79,7 +79,7 @@ private:
       for (int64_t Turn = 0; Turn < Share.turns(); ++Turn) {
         auto [Side, Depth, Inside] = Share.at(E.Item, Turn, laneVariable(Lanes));
         const Term *Value = T.Of.at(At.Outer, T.Corner + Side, Step * G.Depth + Depth, Lanes);
-        Value = E.freeze(guarded({Inside}, Value, literal(Value->Type, 0)));
+        Value = E.freeze(amongZeros({Inside}, Value));
         Stores.push_back({T.Memory, placeIn(T, Half, Side, Depth), Value, {Inside}});
       }
     }
@@ -159,11 +159,7 @@ int64_t localBytes(const Contraction &C, const TileGrid &G) {
 
 /// Tiles of up to `Side` each way, if they fit.
 std::optional<TileGrid> gridFor(const TargetInfo &Target, const Contraction &C, int64_t Side) {
-  auto Fitted = [&](const Dimension &D) {
-    return std::clamp<int64_t>(llvm::PowerOf2Ceil(D.count().constant().value_or(Side)), Lanes,
-                               Side);
-  };
-  TileGrid G{Fitted(C.Rows), Fitted(C.Columns), 8};
+  TileGrid G{C.Rows.tileSide(Lanes, Side), C.Columns.tileSide(Lanes, Side), 8};
   int64_t Slices = 1;
   if (Side == LargestTile) {
     if (G.Rows != Side || G.Columns != Side || size_of(C.Reduction->Type) > 4)

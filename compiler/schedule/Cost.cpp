@@ -37,8 +37,6 @@ double estimated(Expr E) {
 }
 
 unsigned operationsOf(const Term *T) {
-  /// A load that hits the cache issues at about a quarter of the rate of arithmetic.
-  constexpr unsigned LoadOperations = 4;
   switch (T->K) {
   case Term::Literal:
   case Term::Named:
@@ -100,7 +98,7 @@ double scatteredBytes(llvm::ArrayRef<const Term *> Accesses, Expr Axis) {
     // A weight's panels break a run only between vectors.
     if (!Stride && Access->Lookups.empty()) {
       Expr Lane = laneVariable(CpuLanes),
-           Vector = Expr::variable("vector", ceilDiv(Axis.atom()->A, CpuLanes));
+           Vector = Expr::variable("vector", ceilDiv(extentOf(Axis), CpuLanes));
       Stride = strideOf(Substitution(Axis, Vector * CpuLanes + Lane)(Access->At), Lane);
     }
     if (Stride != Expr(0) && Stride != Expr(1) && Stride != Expr(-1))

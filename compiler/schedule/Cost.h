@@ -14,6 +14,10 @@ double estimated(Expr E);
 Expr deviceFact(format::DeviceFact Fact);
 std::optional<format::DeviceFact> factOf(const Atom &Symbol);
 
+/// A load that hits the cache issues at about a quarter of the rate of arithmetic.
+inline constexpr unsigned LoadOperations = 4;
+/// The most rows of a stencil that one work-item does.
+inline constexpr int64_t StencilRows = 4;
 /// What a loop is taken to cost for one element: enough that nothing repeats or unrolls it.
 inline constexpr unsigned LoopOperations = 1 << 14;
 

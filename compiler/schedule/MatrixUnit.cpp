@@ -67,7 +67,7 @@ Terms TileFiller::read(Expr Tile) const {
   for (int64_t Turn = 0; Turn < Share.turns(); ++Turn) {
     auto [Side, Depth, Inside] = Share.at(E.Item, Turn, laneVariable(Share.Lanes));
     const Term *Value = Place(Tile, Side, Depth, Share.Lanes);
-    Values.push_back(guarded({Inside}, Value, literal(Value->Type, 0)));
+    Values.push_back(amongZeros({Inside}, Value));
   }
   return Values;
 }
@@ -107,6 +107,10 @@ Fragments Fragments::declare(Evaluator &E, llvm::StringRef Name, int64_t Rows, i
   Fragments New{Rows, Columns, E.uniqueName(Name)};
   E.line(fmt::format("float {}[{}] = {{0}};", New.Name, New.count()));
   return New;
+}
+
+const Term *Fragments::pair(Evaluator &E, int64_t I) const {
+  return E.named(DType::f32, fmt::format("(float2)({}, {})", text(I), text(I + 1)), 2, true);
 }
 
 Expr Fragments::row(const Evaluator &E, int64_t I) const {

@@ -62,6 +62,8 @@ struct Fragments {
   int64_t count() const { return Rows * Columns / 32; }
   std::string text(int64_t I) const { return Name + "[" + std::to_string(I) + "]"; }
   const Term *term(Evaluator &E, int64_t I) const { return E.named(DType::f32, text(I), 1, true); }
+  /// Results I and I + 1, which are neighbours in a row, as one vector.
+  const Term *pair(Evaluator &E, int64_t I) const;
   /// Where this work-item's result I lies in the warp's block.
   Expr row(const Evaluator &E, int64_t I) const;
   Expr column(const Evaluator &E, int64_t I) const;

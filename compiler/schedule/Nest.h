@@ -16,7 +16,8 @@ struct Nest {
 
   Expr rowCount() const;
   Expr rowLength() const;
-  bool sweeps(const Store &S) const;
+  bool sweeps(const Store &S) const { return S.movesAlong(Along); }
+  bool hasSweep() const;
 };
 
 /// Updates that are combined into a buffer, once that has been filled.
@@ -31,7 +32,7 @@ struct Scattering {
 
   const Term *keys() const { return Updates.Stores[0].Value; }
   const Term *values() const { return Updates.Stores[1].Value; }
-  Expr places() const { return Key.atom() ? Key.atom()->A : 1; }
+  Expr places() const { return extentOf(Key); }
 };
 
 /// The order that a nest's stores follow: they run along the ranks of each row.
@@ -92,6 +93,8 @@ Terms reductionsIn(llvm::ArrayRef<const Term *> Roots);
 Terms loadsOf(llvm::ArrayRef<const Term *> Roots);
 /// Every load in the terms, and the target of every store in the form of a load.
 Terms accessesOf(llvm::ArrayRef<Store> Stores);
+/// The sizes of the buffers that the stores access.
+Index reachOf(llvm::ArrayRef<Store> Stores);
 /// Splits axes wherever the stores divide one by a factor of its extent.
 void splitAxes(Index &Axes, std::vector<Store> &Stores);
 

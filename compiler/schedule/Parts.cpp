@@ -1,7 +1,6 @@
 // Cuts reductions across groups. Launches combine the parts, so that no group waits for another.
 
 #include "compiler/schedule/Accumulator.h"
-
 #include "compiler/schedule/RowKernel.h"
 
 namespace clinker {

@@ -186,34 +186,25 @@ std::vector<Stage> planCompactly(Group G, const TargetInfo &Target) {
 }
 
 bool mayOverwrite(const Group &G, const Buffer *Input, const Buffer *Output) {
-  auto Reads = [&](const Term *T) { return T->K == Term::Load && T->From == Input; };
   if (G.Repeats)
     return false;
-  // An update's positions are read by all work-items, and only as each comes to write.
-  for (const Store &S : G.Main.Stores)
-    if (S.To && !outermost(load(S.To, S.At, S.Guards)->Lookups, Reads).empty())
-      return false;
-  if (G.Across && !outermost(valuesOf(G.Across->Stores), Reads).empty())
-    return false;
-  if (G.Scatter && !outermost(valuesOf(G.Scatter->Updates.Stores), Reads).empty())
-    return false;
-  if (G.Sort)
-    return outermost(valuesOf(G.Sort->Keys.Stores), Reads).empty() &&
-           outermost(valuesOf(G.Main.Stores), Reads).empty();
   const Nest &N = G.Main;
-  Terms Loads = outermost(valuesOf(N.Stores), Reads);
+  // An update's positions are read by all work-items, and only as each comes to write.
+  for (const Store &S : N.Stores)
+    if (S.To && reads(load(S.To, S.At, S.Guards)->Lookups, Input))
+      return false;
+  for (const Nest *Other : G.nests())
+    if (Other != &N && reads(valuesOf(Other->Stores), Input))
+      return false;
+  Terms Values = valuesOf(N.Stores);
   auto Written = llvm::find_if(N.Stores, [&](const Store &S) { return S.To == Output; });
-  if (Written == N.Stores.end())
-    return Loads.empty();
   // Every schedule makes its sweeps last, and a work-item reads its elements before it writes them.
   // A row's own result is written by one work-item, while others may not have finished the row.
-  bool Sweeps = llvm::any_of(N.Stores, [&](const Store &S) { return N.sweeps(S); });
-  if (!N.sweeps(*Written) &&
-      (Sweeps || !outermost(reductionsIn(valuesOf(N.Stores)), Reads).empty()))
-    return Loads.empty();
+  if (G.Sort || Written == N.Stores.end() ||
+      (!N.sweeps(*Written) && (N.hasSweep() || reads(reductionsIn(Values), Input))))
+    return !reads(Values, Input);
   bool Alone = true;
-  forEachTerm(valuesOf(N.Stores),
-              [&](const Term *T) { Alone &= !Reads(T) || T->At == Written->At; });
+  forEachTerm(Values, [&](const Term *T) { Alone &= T->From != Input || T->At == Written->At; });
   return Alone && size_of(Input->Type) == size_of(Output->Type);
 }
 

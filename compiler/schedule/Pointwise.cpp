@@ -54,7 +54,7 @@ bool repeatStencil(PointwiseKernel &K, const TargetInfo &Target) {
       continue;
     // A CPU finds the neighbours in its cache, and gains only where much else is shared.
     double Best = operationsIn(Values) * (Target.serial() ? 0.65 : 1);
-    for (int64_t Rows : {2, 4}) {
+    for (int64_t Rows : {StencilRows / 2, StencilRows}) {
       unsigned Operations = operationsIn(valuesOf(copiesAlong(K.N.Stores, Axis, Rows, Axis)));
       if (Operations <= LargestStencil && Operations < Best * double(Rows) &&
           !knownAtLeast(Rows - 1, K.Grid[I]))

@@ -30,7 +30,7 @@ const Term *withChannelsLast(const Planner &P, const Term *Load, Expr Channel, E
     std::optional<Expr> Stride = strideOf(Pixel, Axis);
     if (!Stride || !knownNonNegative(*Stride))
       return nullptr;
-    if (*Stride != 0 && divideTerms(*Stride, *Plane * Channel.atom()->A).second == 0) {
+    if (*Stride != 0 && divideTerms(*Stride, *Plane * extentOf(Channel)).second == 0) {
       Outer.push_back(Axis);
       Start = Start + *Stride * Axis;
     }
@@ -45,7 +45,7 @@ const Term *withChannelsLast(const Planner &P, const Term *Load, Expr Channel, E
   if (!Place.atom() || estimated(product(extentsOf(Axes))) > 2 * estimated(Load->From->Count))
     return nullptr;
   const Buffer *Packed = P.temporary("packed", Load->Type, product(extentsOf(Axes)));
-  Index Exists{Channel.atom()->A - 1 - Padded, From, Load->From->Count - 1 - From};
+  Index Exists{extentOf(Channel) - 1 - Padded, From, Load->From->Count - 1 - From};
   planPointwise(P, {Axes, {}, {{Packed, flatIndexOf(Axes), load(Load->From, From, Exists)}}});
   return load(Packed, Substitution(Place, Pixel - Lowest)(flatIndexOf(Axes)));
 }
@@ -57,7 +57,7 @@ const Term *windowWithChannelsLast(const Planner &P, const Term *Value, Expr Cha
   if (!isAmongZeros(Value) || holds(Value->Guards)->uses(Channel))
     return nullptr;
   const Term *Inner = windowWithChannelsLast(P, Value->Operands[0], Channel, Padded);
-  return Inner ? guarded(Value->Guards, Inner, Value->Operands[1]) : nullptr;
+  return Inner ? amongZeros(Value->Guards, Inner) : nullptr;
 }
 
 } // namespace
@@ -78,8 +78,7 @@ void repack(const Planner &P, const Contraction &C, Operand &Of) {
   Of.run().place(Place, Within);
   Axes.push_back(Within);
   const Buffer *Packed = P.temporary("packed", Of.Value->Type, Count);
-  const Term *Value = guarded({Of.run().count() - 1 - Within}, Rewriter(Place)(Of.Value),
-                              literal(Of.Value->Type, 0));
+  const Term *Value = amongZeros({Of.run().count() - 1 - Within}, Rewriter(Place)(Of.Value));
   planPointwise(P, {Axes, {}, {{Packed, Line + Within, Value}}});
   Of.Value = load(Packed, Line + flatIndexOf(Of.run().Axes));
   Of.Padded = true;
@@ -87,7 +86,7 @@ void repack(const Planner &P, const Contraction &C, Operand &Of) {
 
 void putChannelsLast(const Planner &P, Contraction &C, int64_t Lanes) {
   Index &Axes = C.Depth.Axes;
-  auto Extent = [](Expr Axis) { return estimated(Axis.atom()->A); };
+  auto Extent = [](Expr Axis) { return estimated(extentOf(Axis)); };
   Expr *Last = std::ranges::max_element(Axes, {}, Extent);
   if (llvm::all_of(Axes, [&](Expr Axis) { return Extent(Axis) >= ShortestRun; }))
     return;
@@ -99,19 +98,18 @@ void putChannelsLast(const Planner &P, Contraction &C, int64_t Lanes) {
     if (Extent(*Last) < FewestInRow || Extent(*Last) >= ShortestRun)
       return;
   }
-  Expr Old = *Last, Count = Old.atom()->A;
+  Expr Old = *Last, Count = extentOf(Old);
   Axes.erase(Last);
   Expr Channel = Expr::variable("channel", Expr::alias("vectors", ceilDiv(Count, Lanes)) * Lanes);
   Axes.push_back(Channel);
   auto Renamed = [&](const Term *T) {
-    return guarded({Count - 1 - Channel}, Rewriter(Substitution(Old, Channel))(T),
-                   literal(T->Type, 0));
+    return amongZeros({Count - 1 - Channel}, Rewriter(Substitution(Old, Channel))(T));
   };
   if (C.Present)
     C.Present = Renamed(C.Present);
   for (Operand *Of : {&C.Left[0], &C.Right[0]}) {
     Of->Depth = C.Depth;
-    bool Whole = Channel.atom()->A == Count && scatteredBytes(loadsOf(Of->Value), Old) == 0;
+    bool Whole = extentOf(Channel) == Count && scatteredBytes(loadsOf(Of->Value), Old) == 0;
     bool IsWindow = estimated(Of->Side.count() * C.Depth.count()) >
                     2 * elementsRead(Of->Value) /
                         estimated(Of->Value->usesAny(C.Batch.Axes) ? C.Batch.count() : 1);

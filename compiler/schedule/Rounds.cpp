@@ -32,9 +32,7 @@ public:
   }
 
 private:
-  bool sweeps(const Store &S) const {
-    return llvm::any_of(K.Along.Axes, [&](Expr Axis) { return S.At.uses(Axis); });
-  }
+  bool sweeps(const Store &S) const { return S.movesAlong(K.Along.Axes); }
 
   /// Finds each carried value a place, and puts its first value there.
   void begin() {
@@ -142,8 +140,7 @@ void planOnCpu(const Planner &P, RowKernel K, const Nest &N, const Rounds &R) {
       Length > 0 && Length <= MostHeldElements) {
     K.AcrossRows = K.Resident = true;
     K.Slots = Length;
-    K.Rows.Lanes = N.Rows.empty() ? 1 : CpuLanes;
-    K.Rows.Whole = mod(K.Rows.innerExtent(), K.Rows.Lanes) == 0;
+    K.Rows.useLanes(CpuLanes);
   } else {
     K.Along.Lanes = CpuLanes;
     K.Along.Whole = mod(K.Along.innerExtent(), CpuLanes) == 0;

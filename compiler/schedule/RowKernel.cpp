@@ -148,9 +148,7 @@ private:
     return Masked(Unplaced);
   }
 
-  bool sweeps(const Store &S) const {
-    return S.At.uses(Place) || llvm::any_of(K.Along.Axes, [&](Expr A) { return S.At.uses(A); });
-  }
+  bool sweeps(const Store &S) const { return S.At.uses(Place) || S.movesAlong(K.Along.Axes); }
 
   void emitRow(llvm::ArrayRef<Store> Unplaced, const Index &Row, const Index &Exists) {
     if (K.Repeat) {

@@ -308,8 +308,8 @@ private:
   RowKernel cpuRows(bool Cached, bool Whole = false) const {
     RowKernel K = Base;
     K.AcrossRows = false;
-    K.Along.Lanes = CpuLanes;
-    K.Along.Whole = Whole || mod(K.Along.innerExtent(), CpuLanes) == 0;
+    K.Along.useLanes(CpuLanes);
+    K.Along.Whole |= Whole;
     K.Slots = loopSlots(LoopSlots);
     if (Cached)
       K.CachedLength = llvm::alignTo(N.rowLength().constant().value_or(CpuCachedLength), CpuLanes);
@@ -321,8 +321,7 @@ private:
   void planCpuColumns(Planner P) const {
     RowKernel K = Base;
     K.AcrossRows = true;
-    K.Rows.Lanes = N.Rows.empty() ? 1 : CpuLanes;
-    K.Rows.Whole = mod(K.Rows.innerExtent(), K.Rows.Lanes) == 0;
+    K.Rows.useLanes(CpuLanes);
     if (int64_t Length = N.rowLength().constant().value_or(0);
         Length > 0 && Length <= ShortRow && mayUnroll(4 * Length)) {
       K.Slots = Length;
@@ -417,7 +416,7 @@ bool canGoAlong(const Nest &N) {
   return Reductions.size() <= MostColumnReductions &&
          Reductions.size() == readyReductions(N.Stores).size() &&
          llvm::all_of(Reductions, [](const Term *R) { return R->Operands.size() == 1; }) &&
-         llvm::none_of(N.Stores, [&](const Store &S) { return N.sweeps(S); });
+         !N.hasSweep();
 }
 
 } // namespace

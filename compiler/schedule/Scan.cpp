@@ -137,10 +137,9 @@ void planWholeRows(Planner P, const Nest &N) {
   putContiguousAxisLast(K.Rows.Axes, Accesses);
   bool Across = acrossRows(P.Target, N);
   Walk &Wide = Across ? K.Rows : K.Along;
-  Wide.Lanes = P.Target.serial() ? CpuLanes
-               : Across          ? 1
-                                 : std::min(lanesFor(P.Target, Accesses, N.Along[0]), 4U);
-  Wide.Whole = mod(Wide.innerExtent(), Wide.Lanes) == 0;
+  Wide.useLanes(P.Target.serial() ? CpuLanes
+                : Across          ? 1
+                                  : std::min(lanesFor(P.Target, Accesses, N.Along[0]), 4U));
   // A GPU's work-item walks a column alone, and needs many loads on their way.
   K.Slots = P.Target.choose("slots", UsualSlots * (Wide.Lanes == 1 ? 4 : 1), {1, 2, 4, 8, 16});
   if (!Across && !P.Target.serial())
@@ -162,14 +161,8 @@ void planParts(Planner P, const Nest &N, int64_t Length) {
   Expr At = flatIndexOf(Rows), Count = product(extentsOf(Rows));
   const Buffer *Totals = P.temporary("totals", Type, Count),
                *Starts = P.temporary("starts", Type, Count);
-  const Term *Total = make({.K = Term::Reduce,
-                            .Type = Type,
-                            .Operands = {Cut},
-                            .At = At,
-                            .Over = {Within},
-                            .How = Of.How});
   P.GeneralOnly = true;
-  planRows(P, {Rows, {Within}, {{Totals, At, field(Total, 0, Type)}}}, false);
+  planRows(P, {Rows, {Within}, {{Totals, At, reduction(Of.How, Cut, Within, At)}}}, false);
   planWholeRows(P, {N.Rows, {Part}, {{Starts, At, scanOf(Of.How, load(Totals, At), At)}}});
   const Term *Start =
       guarded({Part - 1}, load(Starts, Substitution(Part, Part - 1)(At)), Of.identity()[0]);

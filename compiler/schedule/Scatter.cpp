@@ -100,13 +100,8 @@ void planCopies(Planner P, const Nest &Base, const Scattering &S, Expr Parts) {
   P.GeneralOnly = true;
   planPointwise(P, {{Each}, {}, {{Copies, Each, Of.identity()[0]}}});
   addUpdates(P, {S, Copies, Parts, Size});
-  const Term *Total = make({.K = Term::Reduce,
-                            .Type = Type,
-                            .Operands = {load(Copies, Part * Size + Result.At)},
-                            .At = Result.At,
-                            .Over = {Part},
-                            .How = S.How});
-  Result.Value = Of.combine({Result.Value}, {field(Total, 0, Type)})[0];
+  const Term *Total = reduction(S.How, load(Copies, Part * Size + Result.At), Part, Result.At);
+  Result.Value = Of.combine({Result.Value}, {Total})[0];
   planRows(P, {Base.Rows, {Part}, {Result}});
 }
 
@@ -115,10 +110,8 @@ void planCopies(Planner P, const Nest &Base, const Scattering &S, Expr Parts) {
 Walk rowsOf(const TargetInfo &Target, const Scattering &S, const Buffer *To) {
   Walk Rows{S.Updates.Rows};
   if (Expr Last = Rows.Axes.empty() ? 0 : Rows.Axes.back();
-      Last.atom() && strideOf(S.At, Last) == Expr(1) && !S.keys()->uses(Last)) {
-    Rows.Lanes = lanesFor(Target, load(To, S.At), Last);
-    Rows.Whole = mod(Rows.innerExtent(), Rows.Lanes) == 0;
-  }
+      Last.atom() && strideOf(S.At, Last) == Expr(1) && !S.keys()->uses(Last))
+    Rows.useLanes(lanesFor(Target, load(To, S.At), Last));
   return Rows;
 }
 

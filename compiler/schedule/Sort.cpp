@@ -102,13 +102,8 @@ void planInChunks(const Planner &P, const SortJob &Job) {
   Expr Chunk = Expr::variable("s", Chunks), Within = Expr::variable("w", Length);
   const Buffer *Minima = P.temporary("minima", Job.keyType(), Job.rowCount() * Chunks);
   Expr Own = Row * Chunks + Chunk;
-  const Term *Least = make({.K = Term::Reduce,
-                            .Type = Minima->Type,
-                            .Operands = {InChunk(Chunk, Within).Key},
-                            .At = Own,
-                            .Over = {Within},
-                            .How = Combiner::Min});
-  Nest Reduced{Job.Rows, {Within}, {{Minima, Own, field(Least, 0, Minima->Type)}}};
+  const Term *Least = reduction(Combiner::Min, InChunk(Chunk, Within).Key, Within, Own);
+  Nest Reduced{Job.Rows, {Within}, {{Minima, Own, Least}}};
   if (Chunk.atom())
     Reduced.Rows.push_back(Chunk);
   planRows(P, Reduced, false);

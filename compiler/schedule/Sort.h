@@ -19,8 +19,8 @@ struct SortJob {
   std::vector<Store> Stores;
 
   Expr rowCount() const { return product(extentsOf(Rows)); }
-  Expr length() const { return Along.atom() ? Along.atom()->A : 1; }
-  Expr kept() const { return Rank.atom() ? Rank.atom()->A : 1; }
+  Expr length() const { return extentOf(Along); }
+  Expr kept() const { return extentOf(Rank); }
   /// Keys are compared in at least 32 bits.
   DType keyType() const { return Item.Key->Type == DType::u64 ? DType::u64 : DType::u32; }
   /// Where a guard fails, an item of all ones, which comes after every other.

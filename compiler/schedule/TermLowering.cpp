@@ -15,12 +15,18 @@ Shape reducedSizes(const Node *N) {
   return Sizes;
 }
 
+Index keptPart(const Node *Scan, Index Whole) {
+  Whole.erase(Whole.begin() + Scan->get<Reduction>().Axes[0]);
+  return Whole;
+}
+
 Expr alongVariable(Expr Length) { return Expr::variable("r", Length); }
 
 /// Whether a place depends both on a row and on the position along it.
 static bool isAmongPairs(Expr At) {
-  return At.variables().size() > 1 &&
-         llvm::any_of(At.variables(), [](const Atom *Variable) { return Variable->Name == "r"; });
+  return At.variables().size() > 1 && llvm::any_of(At.variables(), [](const Atom *V) {
+           return Expr::of(V) == alongVariable(V->A);
+         });
 }
 
 Combiner combinerOf(Reducer How) {
@@ -83,7 +89,7 @@ const Term *TermLowering::viewed(const Node *N, const Index &At) {
   for (auto [Variable, Indices] : llvm::zip(Map.Lookups, llvm::drop_begin(N->Operands))) {
     const Term *Value = at(Indices, At);
     if (Variable.atom())
-      Place.set(Variable, lookupVariable(Value, Variable.atom()->A));
+      Place.set(Variable, lookupVariable(Value, extentOf(Variable)));
     else
       Unused.push_back(Value);
   }
@@ -138,25 +144,16 @@ const Term *TermLowering::scanned(const Node *N, const Index &At) {
     return at(N->Operands[0], At);
   Scans.insert(N);
   unsigned Axis = N->get<Reduction>().Axes[0];
-  Index Kept = At;
-  Shape Rows = N->shape();
-  Kept.erase(Kept.begin() + Axis);
-  Rows.erase(Rows.begin() + Axis);
-  Expr Row = flatten(Kept, Rows), Along = alongVariable(Length);
+  Index Kept = keptPart(N, At);
+  Expr Row = flatten(Kept, keptPart(N, N->shape())), Along = alongVariable(Length);
   if (!At[Axis].variables().empty())
     return scanOf(combinerOf(N->get<Reduction>().How), at(N->Operands[0], At),
                   Row * Length + At[Axis]);
   // The value at one place in each row is found by a reduction that passes over all others.
   const Term *Each = scanned(N, operandIndex(N, Kept, Along));
   const Term *Lowest = Accumulator(Combiner::Max, Each->Type).identity()[0];
-  const Term *Picked = make(
-      {.K = Term::Reduce,
-       .Type = Each->Type,
-       .Operands = {apply(Fn::Select, {holds({Along - At[Axis], At[Axis] - Along}), Each, Lowest})},
-       .At = Row,
-       .Over = {Along},
-       .How = Combiner::Max});
-  return field(Picked, 0, Each->Type);
+  Index There{Along - At[Axis], At[Axis] - Along};
+  return reduction(Combiner::Max, apply(Fn::Select, {holds(There), Each, Lowest}), Along, Row);
 }
 
 const Term *TermLowering::compute(const Node *N, const Index &At) {

@@ -54,6 +54,8 @@ private:
 
 /// The sizes of a Reduce's or a Scan's operand on the axes that it runs along.
 Shape reducedSizes(const Node *N);
+/// An index or a shape without the axis of a Scan.
+Index keptPart(const Node *Scan, Index Whole);
 /// The variable that reductions of this length run over, unless they are inside another.
 Expr alongVariable(Expr Length);
 Combiner combinerOf(Reducer How);

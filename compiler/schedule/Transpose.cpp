@@ -26,7 +26,7 @@ struct Transpose {
   }
   Shape grid() const {
     Shape Sizes = extentsOf(others());
-    Sizes.append({ceilDiv(Read.atom()->A, ReadSide), ceilDiv(Write.atom()->A, WriteSide)});
+    Sizes.append({ceilDiv(extentOf(Read), ReadSide), ceilDiv(extentOf(Write), WriteSide)});
     return Sizes;
   }
   /// An odd pitch spreads a column over the banks of local memory.
@@ -35,7 +35,7 @@ struct Transpose {
   /// Does the stores over a tile, with lanes along `Fast`. `Slow` and `Fast` are offsets within it.
   void sweep(Evaluator &E, llvm::ArrayRef<Store> Stores, Expr Slow, Expr Fast,
              const Index &Guards) const {
-    int64_t Rows = Slow.atom()->A.constantTerm(), PerRow = Fast.atom()->A.constantTerm() / Lanes;
+    int64_t Rows = extentOf(Slow).constantTerm(), PerRow = extentOf(Fast).constantTerm() / Lanes;
     auto Run = [&](const Index &Mask) {
       auto Place = [&](Expr Vector) {
         return Substitution({Slow, Fast}, {floorDiv(Vector, PerRow),
@@ -73,8 +73,8 @@ struct Transpose {
     Index Axes = others(), Guards;
     for (auto [Axis, Within] : {std::pair(Read, R), std::pair(Write, W)}) {
       Expr &At = Corner[Axes.size()];
-      At = At * Within.atom()->A + Within;
-      Guards.push_back(Axis.atom()->A - 1 - At);
+      At = At * extentOf(Within) + Within;
+      Guards.push_back(extentOf(Axis) - 1 - At);
       Axes.push_back(Axis);
     }
     Rewriter In(Substitution(Axes, Corner)), Out(Substitution(Axes, Corner));

@@ -11,7 +11,7 @@ constexpr int64_t MostOperations = 800;
 /// The most elements of a window: 7 x 7 pixels, or a short filter's taps.
 constexpr int64_t LargestWindow = 64;
 
-int64_t fixedExtent(Expr Axis) { return Axis.atom()->A.constant().value_or(INT64_MAX); }
+int64_t fixedExtent(Expr Axis) { return extentOf(Axis).constant().value_or(INT64_MAX); }
 
 bool isShort(Expr Axis, llvm::ArrayRef<Store> Stores) {
   return fixedExtent(Axis) <= LongestInterleave &&
@@ -30,7 +30,7 @@ bool differsByChannel(const Nest &N, Expr Pixel, Expr Channel) {
     Differs |= llvm::any_of(T->Guards, [&](Expr Guard) { return Guard.uses(Channel); });
     if (T->K != Term::Load)
       return;
-    int64_t Step = strideOf(T, Pixel).value_or(0).constant().value_or(0);
+    int64_t Step = fixedStrideOf(T, Pixel);
     Differs |= Step > 0 && Step <= LongestInterleave &&
                (strideOf(T, Channel) != Expr(1) || Step != fixedExtent(Channel));
   });
@@ -65,8 +65,7 @@ int64_t unrollChannels(Nest &N, const TargetInfo &Target) {
 
 Nest withSiblingRows(Nest N) {
   Terms Values = valuesOf(N.Stores);
-  if (N.Rows.size() < 2 || N.Along.empty() || holdsLoop(Values) ||
-      llvm::any_of(N.Stores, [&](const Store &S) { return N.sweeps(S); }))
+  if (N.Rows.size() < 2 || N.Along.empty() || holdsLoop(Values) || N.hasSweep())
     return N;
   Expr Axis = N.Rows.back();
   unsigned All = operationsIn(Values, [&](const Term *T) { return T->usesAny(N.Along); });
@@ -96,8 +95,7 @@ std::optional<Nest> withWindowsUnrolled(const Nest &N) {
     return R->K == Term::Reduce && R->Operands.size() == 1 && reductionsIn(R->Operands).empty();
   };
   if (Length < 2 || Length > LargestWindow || !slides(N) || holdsLoop(Values) ||
-      !llvm::all_of(Reductions, IsPlain) ||
-      llvm::any_of(N.Stores, [&](const Store &S) { return N.sweeps(S); }) ||
+      !llvm::all_of(Reductions, IsPlain) || N.hasSweep() ||
       Length * operationsIn(Values, [&](const Term *T) { return T->usesAny(N.Along); }) >
           MostOperations)
     return std::nullopt;

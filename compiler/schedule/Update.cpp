@@ -26,7 +26,7 @@ Store placedInBase(TermLowering &Values, const Root &R, Store S) {
   for (auto [Variable, Positions] :
        llvm::zip_equal(Map.Lookups, llvm::drop_begin(Update.Operands, 3)))
     if (Variable.atom())
-      Place.set(Variable, lookupVariable(Values.at(Positions, {}), Variable.atom()->A));
+      Place.set(Variable, lookupVariable(Values.at(Positions, {}), extentOf(Variable)));
   S.At = flatten(Place(Map.Results), Update.shape());
   if (const Term *Ok = isWritten(Values, Update, {}); Ok != literal(DType::boolean, 1))
     S.Guards.push_back(lookupVariable(convert(Ok, DType::i32), 2) - 1);
@@ -53,7 +53,7 @@ llvm::Expected<Scattering> lowerOrderedUpdate(TermLowering &Values, llvm::ArrayR
   const Term *Key = nullptr;
   for (auto [Variable, Positions] :
        llvm::zip_equal(Map.Lookups, llvm::drop_begin(Update.Operands, 3))) {
-    Extents.push_back(Variable.atom() ? Variable.atom()->A : 1);
+    Extents.push_back(extentOf(Variable));
     const Term *Own = convert(Values.at(Positions, Turn), DType::i64);
     Key = Key ? apply(Fn::Add, {apply(Fn::Mul, {Key, position(DType::i64, Extents.back())}), Own})
               : Own;
@@ -68,8 +68,7 @@ llvm::Expected<Scattering> lowerOrderedUpdate(TermLowering &Values, llvm::ArrayR
   if (!reductionsIn(valuesOf(Each.Stores)).empty())
     return llvm::createStringError("an update through index tensors cannot hold a reduction");
   Values.Reach.append({Update.Type.count(), product(Sizes)});
-  for (const Term *Access : accessesOf(Each.Stores))
-    Values.Reach.push_back(Access->From->Count);
+  Values.Reach.append(reachOf(Each.Stores));
 
   Expr Variable = Expr::variable("key", product(Extents));
   Substitution Place(axesOf(Sizes), At);
@@ -98,9 +97,8 @@ llvm::Error checkUpdates(const Group &G, llvm::ArrayRef<Root> Roots,
       continue;
     if (const Node *Base = R.Value->Operands[0]; Base->Kind != Op::Update && !Stored(Base))
       return llvm::createStringError("an update needs its target in memory");
-    auto Reads = [&](const Term *T) { return T->K == Term::Load && T->From == R.To; };
-    bool IsRead = llvm::any_of(
-        G.nests(), [&](const Nest *N) { return !outermost(valuesOf(N->Stores), Reads).empty(); });
+    bool IsRead =
+        llvm::any_of(G.nests(), [&](const Nest *N) { return reads(valuesOf(N->Stores), R.To); });
     auto Disturbs = [&](const Root &Other) {
       return &Other != &R && Other.To == R.To && (IsRead || !areApart(*R.Value, *Other.Value));
     };

@@ -10,7 +10,11 @@ struct Walk {
   unsigned Lanes = 1;
   bool Whole = true; ///< the last axis is a whole number of vectors
 
-  Expr innerExtent() const { return Axes.empty() ? 1 : Axes.back().atom()->A; }
+  Expr innerExtent() const { return Axes.empty() ? 1 : extentOf(Axes.back()); }
+  void useLanes(unsigned Count) {
+    Lanes = Axes.empty() ? 1 : Count;
+    Whole = mod(innerExtent(), Lanes) == 0;
+  }
   /// The outer axes, and the vectors along the last.
   Shape grid() const {
     Shape Sizes = extentsOf(Axes);
