@@ -124,7 +124,10 @@ private:
   llvm::Error requireStateless(const Binding &Constant, const Value &V, size_t FirstNode) const;
   /// A plain assignment to a name never writes a variable, nor hides one.
   llvm::Error refuseRebinding(const Term &Target, const Value &New, const Scope &S);
-  llvm::Error assignElements(const Term &Target, const Value &New, Scope &S);
+  /// The target with literals for its indices. A statement reads and writes it more than once, but
+  /// an index may be a random draw, or a call that writes a variable.
+  llvm::Expected<Term> withIndicesEvaluated(const Term &Target, Scope &S);
+  llvm::Error assignElements(const Term &Subscript, const Value &New, Scope &S);
 
   // Calls.cpp
   Result call(const Term &T, Scope &S);

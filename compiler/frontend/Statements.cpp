@@ -71,11 +71,12 @@ llvm::Error Evaluator::executeAssignment(const Statement &St, Scope &S) {
     New = New.snapshot();
   if (!St.Operator)
     return assign(St.Target, New, S);
-  CLINKER_TRY(Value Old, evaluate(St.Target, S));
+  CLINKER_TRY(Term Target, withIndicesEvaluated(St.Target, S));
+  CLINKER_TRY(Value Old, evaluate(Target, S));
   visit(St.Loc, S);
   // A list that only its name and Old hold grows in place, so that building one takes linear time.
   if (St.Operator->Applies == Fn::Add && Old.is<ListRef>() && New.is<ListRef>() &&
-      St.Target.K == Term::Name && S.Names.contains(St.Target.Text) &&
+      Target.K == Term::Name && S.Names.contains(Target.Text) &&
       Old.as<ListRef>().use_count() == 2) {
     for (const Value &Item : New.items())
       Old.as<ListRef>()->append(Item);
@@ -85,7 +86,7 @@ llvm::Error Evaluator::executeAssignment(const Statement &St, Scope &S) {
   // The library writes variables by _write alone, so that its functions may reuse their parameters.
   if (Old.variable() && !S.Home->IsLibrary)
     return write(C, *Old.variable(), New);
-  return assign(St.Target, New, S);
+  return assign(Target, New, S);
 }
 
 llvm::Error Evaluator::assign(const Term &Target, const Value &V, Scope &S, bool MayHide) {

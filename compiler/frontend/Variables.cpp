@@ -112,7 +112,23 @@ llvm::Error Evaluator::refuseRebinding(const Term &Target, const Value &New, con
       {Target.Text, Target.Text});
 }
 
-llvm::Error Evaluator::assignElements(const Term &Target, const Value &New, Scope &S) {
+llvm::Expected<Term> Evaluator::withIndicesEvaluated(const Term &Target, Scope &S) {
+  if (Target.K != Term::Subscript)
+    return Target;
+  const Term &Base = Target.Parts[0];
+  if (Base.K == Term::Name) // looked up before its indices, as in an expression
+    CLINKER_CHECK(evaluate(Base, S).takeError());
+  Term Settled{Term::Subscript, Target.Loc};
+  CLINKER_TRY(Settled.Parts.emplace_back(), withIndicesEvaluated(Base, S));
+  CLINKER_TRY(std::vector<Value> Indices,
+              evaluateAll(llvm::ArrayRef(Target.Parts).drop_front(), S));
+  for (const Value &Given : Indices)
+    Settled.Parts.push_back({.Loc = Target.Loc, .Content = Given});
+  return Settled;
+}
+
+llvm::Error Evaluator::assignElements(const Term &Subscript, const Value &New, Scope &S) {
+  CLINKER_TRY(Term Target, withIndicesEvaluated(Subscript, S));
   CLINKER_TRY(std::vector<Value> Parts, evaluateAll(Target.Parts, S));
   visit(Target.Loc, S);
   llvm::ArrayRef<Value> Indices = llvm::ArrayRef(Parts).drop_front();
