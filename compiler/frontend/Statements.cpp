@@ -64,11 +64,24 @@ llvm::Error Evaluator::executeFor(const Statement &St, Scope &S) {
   return llvm::Error::success();
 }
 
+/// `old = w` keeps the variable's value, while `w = layer[0]` is the list's item. `a, b = w, v` is
+/// two such assignments.
+static Value asAssigned(const Term &Target, const Term &Source, const Value &V) {
+  if (Target.K != Term::List || Source.K != Term::List)
+    return Source.K == Term::Subscript ? V : V.snapshot();
+  auto IsSpread = [](const Term &Part) { return Part.K == Term::Spread; };
+  if (Target.Parts.size() != Source.Parts.size() || llvm::any_of(Source.Parts, IsSpread))
+    return V;
+  std::vector<Value> Items;
+  for (auto [To, From, Item] : llvm::zip_equal(Target.Parts, Source.Parts, V.items()))
+    Items.push_back(asAssigned(To, From, Item));
+  return Items;
+}
+
 llvm::Error Evaluator::executeAssignment(const Statement &St, Scope &S) {
   CLINKER_TRY(Value New, evaluate(St.Source, S));
-  // `old = w` keeps the variable's value, while `w = layer[0]` is the list's item.
-  if (St.Source.K != Term::Subscript && !S.Home->IsLibrary)
-    New = New.snapshot();
+  if (!S.Home->IsLibrary)
+    New = asAssigned(St.Target, St.Source, New);
   if (!St.Operator)
     return assign(St.Target, New, S);
   CLINKER_TRY(Term Target, withIndicesEvaluated(St.Target, S));
