@@ -288,8 +288,12 @@ Result withGradient(Context &C, Arguments A) {
                   {A[0].describe(), A[2].describe()});
   OwnGradient Own{.Rule = A[2].as<const Function *>()};
   Own.Arguments = A[1].is<ListRef>() ? A[1].items() : Arguments(A[1]);
-  for (const Value &Input : Own.Arguments)
+  for (Value &Input : Own.Arguments) {
+    if (Input.is<ListRef>() && Input.hasTensor()) {
+      CLINKER_TRY(Input, toTensor(C, Input));
+    }
     Own.Inputs.push_back(Input.tensor());
+  }
   llvm::append_range(Own.Arguments, A.drop_front(3));
   for (Value &Argument : Own.Arguments)
     Argument = Argument.deepSnapshot();

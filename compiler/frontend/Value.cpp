@@ -41,6 +41,10 @@ Value Value::allOf(llvm::ArrayRef<Expr> NonNegative) {
 
 llvm::ArrayRef<Value> Value::items() const { return as<ListRef>()->Items; }
 
+bool Value::hasTensor() const {
+  return tensor() || (is<ListRef>() && llvm::any_of(items(), std::mem_fn(&Value::hasTensor)));
+}
+
 Value Value::deepSnapshot() const {
   if (!is<ListRef>())
     return snapshot();

@@ -70,6 +70,8 @@ public:
   Node *tensor() const {
     return Referred ? Referred->Current : is<Node *>() ? as<Node *>() : nullptr;
   }
+  /// Whether it is a tensor, or a list with one at any depth.
+  bool hasTensor() const;
   Variable *variable() const { return Referred; }
   /// The value as it is now, which no later write changes; the items of a list stay as they are.
   Value snapshot() const { return Referred ? Value(Referred->Current) : *this; }

@@ -39,13 +39,9 @@ std::vector<llvm::StringRef> sizeNames(llvm::ArrayRef<VariableSyntax> Variables)
   return {Names.begin(), Names.end()};
 }
 
-static bool hasTensor(const Value &V) {
-  return V.tensor() || (V.is<ListRef>() && llvm::any_of(V.items(), hasTensor));
-}
-
 /// A list of tensors makes a list of variables, "NAME.0" and so on.
 static llvm::Expected<Value> declare(Context &C, const std::string &Name, const Value &Initial) {
-  if (!Initial.is<ListRef>() || !hasTensor(Initial)) {
+  if (!Initial.is<ListRef>() || !Initial.hasTensor()) {
     CLINKER_TRY(Node * X, toTensor(C, Initial));
     return C.State.Model.add(C, Name, X);
   }

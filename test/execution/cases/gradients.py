@@ -49,6 +49,7 @@ differentiated(
     where(x > u, x, u * u)
     hypot(x, u) + logaddexp(x, u)
     clip(x, -0.5, u)
+    clip([x, u], -0.5, 0.5) + sigmoid([u, x])  =>  clip(stack([x, u]), -0.5, 0.5) + sigmoid(stack([u, x]))
     gelu(x, approximate="tanh")
     elu(x) + logsigmoid(x)  =>  where(x > 0, x, expm1(x)) - softplus(-x)
     """,
