@@ -86,6 +86,7 @@ differentiated(
     prod(z, 1)
     cumprod(z, 1) + cumsum(z, 0)
     logsumexp(x, 0) + vector_norm(x, 0)  =>  logsumexp(x, 0) + sqrt(sum(x * x, 0))
+    vector_norm(x, 1, ord=3)  =>  sum(abs(x) ** 3, 1) ** (1 / 3)
     softmax(x, 0) + log_softmax(x)
     layer_norm(x, [5], b)
     pad(x, [[0, 0], [3, 2]], "reflect")
@@ -178,6 +179,7 @@ case(
     grad(sum(softmax(p) * p[1]) + sum(logsumexp(p, 1)), p)[0]  =>  softmax(p)[0]
     grad(sum(cross_entropy(p, t)), p)  =>  softmax(p) - one_hot(t, 4)
     grad(sum(relu(ties)) + vector_norm(ties) + sum(abs(ties)), ties)  =>  0 * ties
+    grad(vector_norm(ties, ord=3) + sum(vector_norm(ties, 2, true, 0.5)), ties)  =>  0 * ties
     grad(max(ties), ties)  =>  0 * ties + 0.25
     grad(sum(max_pool2d(ties, 2)), ties)  =>  [[[[1.0, 0], [0, 0]]]]
     """,
