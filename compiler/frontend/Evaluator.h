@@ -46,6 +46,8 @@ struct CallArguments {
 
 /// The sizes that -D has fixed.
 using FixedSizes = llvm::StringMap<int64_t>;
+/// What -D has fixed the size of that name to, or else its symbol.
+Expr sizeNamed(llvm::StringRef Name, const FixedSizes &Fixed);
 
 /// The names that a graph's signature makes sizes, each with a place where it stands.
 std::vector<std::pair<llvm::StringRef, Location>> sizeNames(const Function &Graph);

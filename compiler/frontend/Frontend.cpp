@@ -27,8 +27,9 @@ llvm::Error define(Definitions &Defined, llvm::ArrayRef<const Function *> Graphs
   for (const Function *Graph : Graphs) {
     llvm::append_range(Names, llvm::make_first_range(sizeNames(*Graph)));
     for (const DTypeParameter &Generic : Graph->DTypes)
-      DTypeNames.push_back(Generic.Name);
+      DTypeNames.push_back(unquoted(Generic.Name));
   }
+  llvm::transform(Names, Names.begin(), unquoted);
   bool IsSize = llvm::is_contained(Names, Name), IsDType = llvm::is_contained(DTypeNames, Name);
   if (std::optional<DType> Type = dtype_named(Text); Type && IsDType) {
     Defined.DTypes[Name] = *Type;
@@ -50,16 +51,17 @@ llvm::Expected<std::vector<DTypeArguments>> dtypeChoices(const Function &Entry,
                                                          const Definitions &Defined) {
   std::vector<DTypeArguments> All(1);
   for (const DTypeParameter &Generic : Entry.DTypes) {
+    llvm::StringRef Name = unquoted(Generic.Name);
     llvm::ArrayRef<DType> Choices = Generic.Choices;
-    if (auto Fixed = Defined.DTypes.find(Generic.Name); Fixed != Defined.DTypes.end()) {
+    if (auto Fixed = Defined.DTypes.find(Name); Fixed != Defined.DTypes.end()) {
       if (!llvm::is_contained(Choices, Fixed->second))
         return errorAt(Generic.Loc, fillIn("-D {}={} is not among this parameter's dtypes",
-                                           {Generic.Name, Fixed->second}));
+                                           {Name, Fixed->second}));
       Choices = Fixed->second;
     }
     for (const DTypeArguments &Earlier : std::exchange(All, {}))
       for (DType Choice : Choices)
-        All.emplace_back(Earlier).emplace_back(Generic.Name, Choice);
+        All.emplace_back(Earlier).emplace_back(Name, Choice);
     if (All.size() > limits::DTypeChoices)
       return errorAt(Generic.Loc,
                      fillIn("a graph has at most {} choices of dtypes; fix some with -D",
@@ -72,8 +74,8 @@ llvm::Error keepNamed(std::vector<const Function *> &Graphs, llvm::StringRef Nam
                       llvm::StringRef Path) {
   std::vector<llvm::StringRef> Names;
   for (const Function *Graph : Graphs)
-    Names.push_back(Graph->Name);
-  llvm::erase_if(Graphs, [&](const Function *Graph) { return Graph->Name != Name; });
+    Names.push_back(unquoted(Graph->Name));
+  llvm::erase_if(Graphs, [&](const Function *Graph) { return unquoted(Graph->Name) != Name; });
   if (!Graphs.empty())
     return llvm::Error::success();
   return errorAt({},
@@ -95,7 +97,8 @@ llvm::Expected<std::vector<Graph>> buildGraphs(llvm::ArrayRef<const Function *> 
     CLINKER_TRY(std::vector<DTypeArguments> Choices, dtypeChoices(*Entry, W.Defined));
     size_t EarlierErrors = Errors.size();
     for (DTypeArguments &Choice : Choices) {
-      Graph &G = Built.emplace_back(Graph{Entry->Name.str(), Entry->Loc, std::move(Choice)});
+      Graph &G =
+          Built.emplace_back(Graph{unquoted(Entry->Name).str(), Entry->Loc, std::move(Choice)});
       Evaluator(G, W.Files, W.State, Errors).buildEntry(*Entry, W.Defined.Sizes, W.Traces);
       if (Errors.size() > EarlierErrors)
         break;

@@ -161,7 +161,8 @@ private:
     auto Declares = [&](const Node *Input) {
       return Input->Name == Name || llvm::any_of(Input->shape(), Mentions);
     };
-    while (C.Loops.occurIn(Expr::symbol(Name)) || C.State.Model.Sizes.contains(Name) ||
+    while (C.Loops.occurIn(Expr::symbol(Name)) ||
+           llvm::is_contained(C.State.Model.Built.Sizes, Name) ||
            llvm::any_of(C.G.Inputs, Declares))
       Name += "'";
     return Expr::symbol(Name);

@@ -36,7 +36,9 @@ std::vector<llvm::StringRef> Module::visibleNames() const {
 }
 
 static llvm::Error declare(Module &Home, llvm::StringRef Name, const Declaration &New) {
-  auto [Old, IsNew] = Home.Names.try_emplace(Name, New);
+  // Outside the file, a name with backquotes and one without would be the same.
+  std::string Twin = Name.starts_with("`") ? unquoted(Name).str() : "`" + Name.str() + "`";
+  auto [Old, IsNew] = Home.Names.try_emplace(Home.Names.contains(Twin) ? Twin : Name.str(), New);
   if (IsNew)
     return llvm::Error::success();
   auto [First, Second] =

@@ -119,7 +119,7 @@ private:
 
   template <typename List> void refuseRepeats(const List &Declared, llvm::StringSet<> &Seen) {
     for (const auto &Item : Declared)
-      if (!Seen.insert(Item.Name.trim('`')).second)
+      if (!Seen.insert(unquoted(Item.Name)).second)
         fail(Item.Loc, fillIn("'{}' is declared twice", {Item.Name}));
   }
 

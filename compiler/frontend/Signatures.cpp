@@ -36,6 +36,11 @@ NamesAndPlaces sizeNames(const Function &Graph) {
   return Found;
 }
 
+Expr sizeNamed(llvm::StringRef Name, const FixedSizes &Fixed) {
+  Name = unquoted(Name);
+  return Fixed.contains(Name) ? Expr(Fixed.lookup(Name)) : Expr::symbol(Name);
+}
+
 llvm::Expected<TensorType> Evaluator::evaluateType(const TypeSyntax &Type, Scope &S) {
   llvm::SaveAndRestore Place(C.Loc);
   TensorType Made;
@@ -141,23 +146,24 @@ llvm::Expected<std::vector<Value>> Evaluator::resultsOf(const Function &Graph, S
 }
 
 llvm::Error Evaluator::declareInputs(const Function &Entry, const FixedSizes &Fixed, Scope &S) {
-  for (const auto &[Name, Type] : C.G.DTypeArguments)
-    S.Names[Name] = Type;
+  for (const auto &[Generic, Chosen] : llvm::zip_equal(Entry.DTypes, C.G.DTypeArguments))
+    S.Names[Generic.Name] = Chosen.second;
   for (auto [Name, Loc] : sizeNames(Entry))
-    S.Names[Name] = Fixed.contains(Name) ? Expr(Fixed.lookup(Name)) : Expr::symbol(Name);
+    S.Names[Name] = sizeNamed(Name, Fixed);
   for (const Binding &Parameter : Entry.Parameters) {
     C.Loc = Parameter.Loc;
+    llvm::StringRef Name = unquoted(Parameter.Name);
     if (!Parameter.Type || Parameter.Type->isSize()) {
-      if (llvm::is_contained(C.State.Model.Built.Sizes, Parameter.Name))
+      if (llvm::is_contained(C.State.Model.Built.Sizes, Name))
         return C.fail("'{}' is a variable's size, which the model's constructor takes; use it "
                       "without this parameter",
                       {Parameter.Name});
-      if (!Fixed.contains(Parameter.Name))
-        C.input(Parameter.Name.str(), {DType::i64, {}}, ParameterKind::size);
+      if (!Fixed.contains(Name))
+        C.input(Name.str(), {DType::i64, {}}, ParameterKind::size);
       continue;
     }
     CLINKER_TRY(TensorType Type, evaluateType(*Parameter.Type, S));
-    Node *Input = C.input(Parameter.Name.trim('`').str(), Type,
+    Node *Input = C.input(Name.str(), Type,
                           Parameter.Type->Sizes ? ParameterKind::tensor : ParameterKind::scalar);
     CLINKER_CHECK(C.checkLimits(Input));
     S.Names[Parameter.Name] = Input;
@@ -168,7 +174,7 @@ llvm::Error Evaluator::declareInputs(const Function &Entry, const FixedSizes &Fi
 llvm::Error Evaluator::declareOutputs(const Function &Entry, Scope &S) {
   CLINKER_TRY(std::vector<Value> Results, resultsOf(Entry, S));
   for (auto [Declared, V] : llvm::zip_equal(Entry.Results, Results))
-    C.G.Outputs.push_back({Declared.Name.trim('`').str(), V.tensor()});
+    C.G.Outputs.push_back({unquoted(Declared.Name).str(), V.tensor()});
   return llvm::Error::success();
 }
 

@@ -16,7 +16,7 @@ llvm::Expected<uint32_t> ModelState::add(const Context &C, const std::string &Na
   if (Name == "__metadata__")
     return C.fail("a checkpoint cannot hold a variable named '{}'; rename it", {Name});
   if (!Numbers.try_emplace(Name, Number).second)
-    return C.fail("two files declare a variable '{}'; import one of them with 'as'", {Name});
+    return C.fail("two variables are named '{}'; rename one, or import its file with 'as'", {Name});
   Built.Variables.emplace_back(Name, Initial->Type);
   if (!isAllZeros(*Initial)) {
     Built.Initializer.Outputs.push_back({Name, Initial});

@@ -120,6 +120,9 @@ struct FileSyntax {
   std::vector<Function> Functions;
 };
 
+/// The name without its backquotes, as files, the stub and the command line know it.
+inline llvm::StringRef unquoted(llvm::StringRef Name) { return Name.trim('`'); }
+
 /// Stops at the first error, since what follows one cannot be trusted.
 llvm::Expected<FileSyntax> parse(const SourceFile &File);
 

@@ -8,8 +8,8 @@ void Evaluator::noteForTrace(const Value &V, llvm::StringRef Name, const Scope &
   // A loop's body has many values for each name; its results are noted once it has ended.
   if (!Named || !V.tensor() || !C.Loops.Open.empty() || S.Home->IsLibrary)
     return;
-  std::string Function = C.Calls.empty() ? "" : C.Calls.back().Name.trim('`').str() + ".";
-  Named->push_back({{Function + Name.trim('`').str(), V.tensor()}, C.Loc});
+  std::string Function = C.Calls.empty() ? "" : unquoted(C.Calls.back().Name).str() + ".";
+  Named->push_back({{Function + unquoted(Name).str(), V.tensor()}, C.Loc});
 }
 
 void Evaluator::declareTraces() {

@@ -12,13 +12,13 @@ static void collectVariables(const Module &File, const std::string &Prefix,
     return;
   for (const Binding &Declared : File.Files.front().Constants)
     if (Declared.IsVariable)
-      Found.push_back({Prefix + Declared.Name.str(), &Declared, &File});
+      Found.push_back({Prefix + unquoted(Declared.Name).str(), &Declared, &File});
   for (const Module *Opened : File.Opened)
     collectVariables(*Opened, Prefix, Seen, Found);
   for (const Import &Line : File.Files.front().Imports)
     if (!Line.Alias.empty())
       collectVariables(*File.Names.at(Line.Alias).Meaning.as<const Module *>(),
-                       Prefix + Line.Alias.str() + ".", Seen, Found);
+                       Prefix + unquoted(Line.Alias).str() + ".", Seen, Found);
 }
 
 std::vector<VariableSyntax> variablesOf(const Module &Root) {
@@ -67,9 +67,10 @@ void Evaluator::buildInitializer(llvm::ArrayRef<VariableSyntax> Variables,
                                  const FixedSizes &Fixed) {
   ModelState &Model = C.State.Model;
   for (llvm::StringRef Name : sizeNames(Variables)) {
-    Model.Sizes[Name] = Fixed.contains(Name) ? Expr(Fixed.lookup(Name)) : Expr::symbol(Name);
-    if (!Fixed.contains(Name))
-      Model.Built.Sizes.push_back(Name.str());
+    Model.Sizes[Name] = sizeNamed(Name, Fixed);
+    llvm::StringRef Plain = unquoted(Name);
+    if (!Fixed.contains(Plain) && !llvm::is_contained(Model.Built.Sizes, Plain))
+      Model.Built.Sizes.push_back(Plain.str());
   }
   for (const VariableSyntax &Each : Variables)
     Errors.add(declareVariable(Each));

@@ -20,7 +20,7 @@ EXPECTED = {
     "running_mean": [1.75, 4.375],
     "running_var": [1.875, 15.875],
     "counter.w": 8,
-    "cursor": 6,
+    "read.cursor": 6,
     "hits": [[0], [1], [5], [1], [5], [1], [5], [0]],
 }
 
