@@ -118,7 +118,7 @@ Value numberOf(const std::variant<Scalar, Expr> &Element, DType Type) {
     return Fixed.real();
   if (Type == DType::boolean)
     return Fixed.integer() != 0;
-  return is_signed(Type) ? Integer(Fixed.integer()) : Integer(Fixed.bits());
+  return integerOf(Fixed, Type);
 }
 
 /// _elements(x, what = none): the flat list of x's elements, as numbers and sizes. Where they

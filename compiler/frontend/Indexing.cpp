@@ -27,21 +27,26 @@ size_t placeOfLookups(const Picks &All) {
   return std::count_if(All.begin(), First, std::mem_fn(&Pick::makesAxis));
 }
 
-/// The shape that the index tensors stretch to.
-llvm::Expected<Shape> lookedShape(Context &C, const Picks &All) {
-  Shape Looked;
+/// The elements that a subscript picks.
+struct Selection {
+  Shape Sizes;
+  Shape Looked; ///< the part of `Sizes` that the index tensors stretch to
+  size_t Place; ///< where that part begins
+};
+
+llvm::Expected<Selection> selectionOf(Context &C, const Picks &All) {
+  Selection Made{plainShape(All), {}, placeOfLookups(All)};
   for (const Pick &P : All)
     if (P.K == Pick::Lookup) {
-      CLINKER_TRY(Looked, broadcastShapes(C, Looked, P.Positions.At->shape()));
+      CLINKER_TRY(Made.Looked, broadcastShapes(C, Made.Looked, P.Positions.At->shape()));
     }
-  return Looked;
+  Made.Sizes.insert(Made.Sizes.begin() + Made.Place, Made.Looked.begin(), Made.Looked.end());
+  return Made;
 }
 
 llvm::Expected<Value> readTensor(Context &C, Node *X, const Picks &All) {
-  CLINKER_TRY(Shape Looked, lookedShape(C, All));
-  size_t Place = placeOfLookups(All);
-  Shape Sizes = plainShape(All);
-  Sizes.insert(Sizes.begin() + Place, Looked.begin(), Looked.end());
+  CLINKER_TRY(Selection Selected, selectionOf(C, All));
+  const auto &[Sizes, Looked, Place] = Selected;
   if (llvm::is_contained(X->shape(), Expr(0)))
     return C.splat({X->dtype(), Sizes}, 0.0);
 
@@ -123,10 +128,8 @@ Node *lastWriters(Context &C, const Picks &All, const Shape &Looked) {
 /// Writes all of each axis that an index tensor picks from: an element takes its last writer's
 /// value.
 llvm::Expected<Value> writeThroughLookups(Context &C, Node *X, const Picks &All, const Value &New) {
-  CLINKER_TRY(Shape Looked, lookedShape(C, All));
-  size_t Place = placeOfLookups(All);
-  Shape Given = plainShape(All);
-  Given.insert(Given.begin() + Place, Looked.begin(), Looked.end());
+  CLINKER_TRY(Selection Selected, selectionOf(C, All));
+  const auto &[Given, Looked, Place] = Selected;
   CLINKER_TRY(Node * Part, assignedValue(C, New, X->dtype(), Given));
   if (product(Given) == 0 || X->Type.count() == 0)
     return X;
@@ -150,15 +153,14 @@ llvm::Expected<Value> writeThroughLookups(Context &C, Node *X, const Picks &All,
 
 /// Writes only the elements that are picked. The index tensors' axes become one, which goes last.
 llvm::Expected<Value> writeInPlace(Context &C, Node *X, const Picks &All, const Value &New) {
-  CLINKER_TRY(Shape Looked, lookedShape(C, All));
-  size_t Place = placeOfLookups(All);
-  Shape Sizes = plainShape(All), Given = Sizes;
-  Given.insert(Given.begin() + Place, Looked.begin(), Looked.end());
+  CLINKER_TRY(Selection Selected, selectionOf(C, All));
+  const auto &[Given, Looked, Place] = Selected;
   CLINKER_TRY(Node * Part, assignedValue(C, New, X->dtype(), Given));
   if (product(Given) == 0 || X->Type.count() == 0)
     return X;
 
   Shape Along = product(Looked) == 1 ? Shape{} : Shape{product(Looked)};
+  Shape Sizes = plainShape(All);
   Sizes.append(Along);
   Index Axes = axesOf(Sizes), From(llvm::drop_end(Axes, Along.size()));
   Index Turn = unflatten(Along.empty() ? 0 : Axes.back(), Looked);
@@ -166,7 +168,7 @@ llvm::Expected<Value> writeInPlace(Context &C, Node *X, const Picks &All, const 
   Node Update{
       Op::Update, X->Type, {X, C.view(Part, Sizes, {From}), C.splat({DType::boolean, Along}, 1)}};
 
-  auto Spread = [&](Node *Own) { return C.reshape(C.broadcast(Own, Looked), Along); };
+  auto Spread = [&](Node *Own) { return C.reshape(C.broadcast(Own, Selected.Looked), Along); };
   IndexMap Map;
   const Expr *Axis = Axes.begin();
   for (const Pick &P : All) {

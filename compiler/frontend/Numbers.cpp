@@ -196,7 +196,7 @@ llvm::Expected<Folded> onNumbers(Context &C, Fn F, llvm::ArrayRef<Value> Operand
   return onSizes(F, Sizes.front(), Sizes.back());
 }
 
-/// A bool or a Condition. Tensors within lists are equal if they are the same value.
+/// A bool or a Condition. Tensors within lists cannot be compared.
 llvm::Expected<Value> equal(Context &C, const Value &A, const Value &B) {
   if (A.isNumber() && B.isNumber()) {
     CLINKER_TRY(Folded Same, onNumbers(C, Fn::Eq, {A, B}));

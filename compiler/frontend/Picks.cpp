@@ -107,8 +107,7 @@ llvm::Expected<bool> checkConstantPositions(Context &C, Node *Positions, Expr Ex
   DType Type = Positions->dtype();
   Integer Least = 0, Most = 0;
   for (size_t At = 0; At < Data.size(); At += size_of(Type)) {
-    Scalar Element = Scalar::load(Type, &Data[At]);
-    Integer Position = is_signed(Type) ? Integer(Element.integer()) : Integer(Element.bits());
+    Integer Position = integerOf(Scalar::load(Type, &Data[At]), Type);
     Least = std::min(Least, Position);
     Most = std::max(Most, Position);
   }

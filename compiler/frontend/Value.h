@@ -116,6 +116,11 @@ struct Formula {
   std::map<DType, Node *> Computed = {};
 };
 
+/// The value of an element of an integer dtype.
+inline Integer integerOf(Scalar Element, DType Type) {
+  return is_signed(Type) ? Integer(Element.integer()) : Integer(Element.bits());
+}
+
 /// Puts the next of `Arguments` in the place of each "{}". `Sizes` is as for Value::str.
 std::string fillIn(llvm::StringRef Format, llvm::ArrayRef<Value> Arguments,
                    llvm::SmallVectorImpl<Expr> *Sizes = nullptr);
