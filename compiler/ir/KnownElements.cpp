@@ -57,8 +57,6 @@ std::optional<Ratio> ofOne(Fn F, Ratio A, DType Type) {
   case Fn::Cast:
     if (Type == DType::boolean)
       return Ratio{1 - isZero(A.Top)};
-    if (size_of(Type) < sizeof(int32_t)) // it would wrap or round
-      return std::nullopt;
     return is_float(Type) ? A : Ratio{truncated(A.Top, A.Bottom)};
   default:
     return std::nullopt;
@@ -110,13 +108,20 @@ std::optional<Ratio> ofTwo(Fn F, Ratio Left, Ratio Right, DType Type) {
   }
 }
 
+/// Whether an element of the dtype has the expression's value, and does not wrap or round it.
+bool holds(DType Type, Expr Value) {
+  if (size_of(Type) < sizeof(int32_t))
+    return Type == DType::boolean;
+  return !is_unsigned(Type) || knownNonNegative(Value);
+}
+
 /// A Scalar where the sizes have dropped out.
 Element settled(std::optional<Ratio> Value, DType Type) {
   if (!Value || Value->Top.overflowed() || Value->Bottom.overflowed())
     return std::nullopt;
   std::optional<int64_t> Top = Value->Top.constant(), Bottom = Value->Bottom.constant();
   if (!Top || !Bottom)
-    return *Value;
+    return holds(Type, Value->Top) ? Element(*Value) : std::nullopt;
   return Bottom == 1 ? Scalar::fromInteger(Type, *Top)
                      : Scalar::fromFloat(Type, double(*Top) / double(*Bottom));
 }
