@@ -181,7 +181,8 @@ Expr product(llvm::ArrayRef<Expr> Factors) {
 static std::pair<Expr, Expr> longDivision(Expr A, Expr Divisor) {
   const Monomial &Lead = Divisor.terms().front();
   auto Divides = [&](const Monomial &M) {
-    return M.Coefficient % Lead.Coefficient == 0 &&
+    bool Traps = M.Coefficient == INT64_MIN && Lead.Coefficient == -1;
+    return !Traps && M.Coefficient % Lead.Coefficient == 0 &&
            std::ranges::includes(M.Factors, Lead.Factors, older);
   };
   Expr Quotient = 0;

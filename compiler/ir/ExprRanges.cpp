@@ -157,6 +157,8 @@ Expr floorDiv(Expr A, Expr Divisor) {
   if (Divisor.terms().empty())
     return Divisor;
   std::optional<int64_t> Fixed = Divisor.constant();
+  if (Fixed == INT64_MIN)
+    return -Divisor; // which overflows
   if (Fixed && *Fixed < 0)
     return floorDiv(-A, -Divisor);
   auto [Whole, Rest] = divideTerms(A, Divisor);
