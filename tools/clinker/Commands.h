@@ -74,6 +74,8 @@ llvm::Error compile(const Request &R);
 llvm::Error importModel(const Request &R);
 llvm::Error explain(Request R);
 llvm::Error tune(Request R);
+/// Fails if a file that is to be written is one that the model was built from.
+llvm::Error requireNoSource(const std::string &Path, llvm::ArrayRef<std::string> Sources);
 /// Refuses to replace one of `Sources`.
 llvm::Error writeModule(const format::Module &Module, const std::string &Path,
                         llvm::ArrayRef<std::string> Sources);

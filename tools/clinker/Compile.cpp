@@ -62,15 +62,19 @@ static llvm::Expected<FrontendOptions> frontendOptions(const Request &R) {
   return Options;
 }
 
+static void addConstantFiles(const Request &R, std::vector<std::string> &FilesRead) {
+  for (llvm::StringRef Constant : R.Constants)
+    if (std::string File = Constant.split('=').second.str(); format::is_tensor_file_name(File))
+      FilesRead.push_back(File);
+}
+
 llvm::Expected<FrontendResult> readModel(const Request &R, bool Traces) {
   CLINKER_TRY(FrontendOptions Options, frontendOptions(R));
   Options.Traces = Traces;
   CLINKER_TRY(FrontendResult Source, buildProgram(R.Model, Options));
   if (Options.Onnx.HalfPrecision && llvm::none_of(Source.FilesRead, isOnnxFile))
     return errorAt({}, "--precision is for ONNX models, and this one imports none");
-  for (llvm::StringRef Constant : R.Constants)
-    if (llvm::StringRef File = Constant.split('=').second; format::is_tensor_file_name(File.str()))
-      Source.FilesRead.push_back(File.str());
+  addConstantFiles(R, Source.FilesRead);
   return Source;
 }
 
@@ -152,12 +156,17 @@ static void writeAllOrNone(llvm::ArrayRef<StubFile> Files) {
                        [&] { writeAllOrNone(Files.drop_back()); });
 }
 
+llvm::Error requireNoSource(const std::string &Path, llvm::ArrayRef<std::string> Sources) {
+  for (const std::string &Source : Sources)
+    if (llvm::sys::fs::equivalent(Path, Source))
+      return errorAt({}, "'" + Path + "' is one of the model's own files: write elsewhere");
+  return llvm::Error::success();
+}
+
 static llvm::Error writeResults(llvm::ArrayRef<StubFile> Files, const std::string &Folder,
                                 llvm::ArrayRef<std::string> Sources) {
   for (const StubFile &File : Files)
-    for (const std::string &Source : Sources)
-      if (llvm::sys::fs::equivalent(File.Name, Source))
-        return errorAt({}, "'" + File.Name + "' is one of the model's own files: write elsewhere");
+    CLINKER_CHECK(requireNoSource(File.Name, Sources));
   if (!Folder.empty())
     if (std::error_code Problem = llvm::sys::fs::create_directories(Folder))
       return errorAt({}, "cannot make the folder '" + Folder + "': " + Problem.message());
@@ -193,6 +202,7 @@ llvm::Error importModel(const Request &R) {
   CLINKER_TRY(FrontendOptions Options, frontendOptions(R));
   std::string Stem = llvm::sys::path::stem(R.Model).str(), WeightsFile = Stem + ".safetensors";
   CLINKER_TRY(ImportedModel Model, importReadably(R.Model, Options, WeightsFile));
+  addConstantFiles(R, Model.FilesRead);
   return writeResults(
       {{inFolder(R.Output, Stem + ".clk"), {format::own_bytes(std::move(Model.Text))}},
        {inFolder(R.Output, WeightsFile), format::serialize_safetensors(Model.Weights)}},

@@ -177,6 +177,8 @@ llvm::Error startRunner(llvm::StringRef Command, Request R) {
   }
   // The driver is about to compile this code, and Clang's check would take half of a small run.
   CLINKER_TRY(CompiledModel Model, lowerModel(R, std::move(Source)));
+  for (const std::string &Written : {R.Output, R.ChromeTrace})
+    CLINKER_CHECK(requireNoSource(Written, Model.FilesRead));
   return Runner.finish(Model.Module);
 }
 
