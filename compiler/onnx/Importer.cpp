@@ -38,11 +38,6 @@ template <typename Range, typename Spell> std::string listOf(const Range &Items,
   return "[" + llvm::join(llvm::map_range(Items, SpellItem), ", ") + "]";
 }
 
-template <typename T> HostTensor hostTensor(DType Type, llvm::ArrayRef<T> Numbers, bool IsList) {
-  std::string Data(reinterpret_cast<const char *>(Numbers.data()), Numbers.size() * sizeof(T));
-  return {"", Type, std::vector<int64_t>(IsList, Numbers.size()), format::own_bytes(Data)};
-}
-
 /// An f32 tensor within the range of f16, as Ts. A mask of -3.4e38 must not become infinite, since
 /// it is multiplied by 0.
 template <typename T> HostTensor clamped(HostTensor Tensor, DType Type) {
@@ -264,23 +259,6 @@ private:
     return Name;
   }
 
-  HostTensor tensorOf(const Attribute &A, const std::string &Name) {
-    HostTensor Made;
-    if (A.has_t())
-      return File.tensor(A.t(), Name);
-    if (A.name() == "value_float" || A.name() == "value_int")
-      Made = A.has_f() ? hostTensor<float>(DType::f32, A.f(), false)
-                       : hostTensor<int64_t>(DType::i64, A.i(), false);
-    else if (A.name() == "value_floats")
-      Made = hostTensor<float>(DType::f32, {A.floats().data(), size_t(A.floats_size())}, true);
-    else if (A.name() == "value_ints")
-      Made = hostTensor<int64_t>(DType::i64, {A.ints().data(), size_t(A.ints_size())}, true);
-    else
-      throw Error(fmt::format("the constant '{}' is not a dense tensor of numbers", Name));
-    Made.name = Name;
-    return Made;
-  }
-
   std::string valueOf(const std::string &Name, Scope &S) {
     for (const Scope *Level = &S; Level; Level = Level->Outer) {
       if (Level->Constants.contains(Name))
@@ -346,7 +324,7 @@ private:
 
   void statement(const onnx::NodeProto &N, const llvm::StringMap<std::string> &Made, Scope &S) {
     if (isConstant(N)) {
-      S.Constants[N.output(0)] = constant(tensorOf(N.attribute(0), N.output(0)));
+      S.Constants[N.output(0)] = constant(File.tensor(N.attribute(0), N.output(0)));
       return;
     }
     Words Arguments, Targets;

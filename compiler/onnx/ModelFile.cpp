@@ -151,4 +151,21 @@ format::HostTensor ModelFile::tensor(const onnx::TensorProto &Stored, const std:
   return Read;
 }
 
+format::HostTensor ModelFile::tensor(const onnx::AttributeProto &Stored, const std::string &Name) {
+  auto Of = [&](DType Type, std::vector<int64_t> Sizes, const auto &Numbers) {
+    return format::HostTensor{Name, Type, std::move(Sizes), packed(Numbers, size_of(Type))};
+  };
+  if (Stored.has_t())
+    return tensor(Stored.t(), Name);
+  if (Stored.name() == "value_float")
+    return Of(DType::f32, {}, std::array{Stored.f()});
+  if (Stored.name() == "value_int")
+    return Of(DType::i64, {}, std::array{Stored.i()});
+  if (Stored.name() == "value_floats")
+    return Of(DType::f32, {Stored.floats_size()}, Stored.floats());
+  if (Stored.name() == "value_ints")
+    return Of(DType::i64, {Stored.ints_size()}, Stored.ints());
+  throw Error(fmt::format("the constant '{}' is not a dense tensor of numbers", Name));
+}
+
 } // namespace clinker

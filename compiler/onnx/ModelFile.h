@@ -6,6 +6,7 @@
 #include <map>
 
 namespace onnx {
+class AttributeProto;
 class ModelProto;
 class TensorProto;
 } // namespace onnx
@@ -22,6 +23,8 @@ public:
   const onnx::ModelProto &model() const { return *Model; }
   /// One of the model's tensors. Its data is shared with the model or the mapped file.
   format::HostTensor tensor(const onnx::TensorProto &Stored, const std::string &Name);
+  /// The value of a Constant node.
+  format::HostTensor tensor(const onnx::AttributeProto &Stored, const std::string &Name);
   std::vector<std::string> externalFiles() const;
 
 private:
