@@ -1,6 +1,7 @@
 #include "compiler/onnx/Spelling.h"
 
 #include "compiler/ir/Scalar.h"
+#include "compiler/support/Words.h"
 #include "runtime/format/sizes.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -24,13 +25,7 @@ Identifiers::Identifiers() {
     Taken.insert(Row.name);
 }
 
-static std::string plain(llvm::StringRef Name) {
-  std::string Text;
-  for (char C : Name)
-    if (llvm::isAlnum(C) || (!Text.empty() && Text.back() != '_'))
-      Text += llvm::isAlnum(C) ? C : '_';
-  return Text.empty() || llvm::isDigit(Text.front()) ? "v" + Text : Text;
-}
+static std::string plain(llvm::StringRef Name) { return identifierLike(Name, 'v'); }
 
 std::string identifierStem(llvm::StringRef Name) {
   Name.consume_back("_output_0"); // as PyTorch names nearly all values

@@ -1,5 +1,7 @@
 #include "compiler/stub/Names.h"
 
+#include "compiler/support/Words.h"
+
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -29,17 +31,7 @@ static bool isReserved(llvm::StringRef Name) {
          llvm::is_contained(llvm::split(ReservedWords, ' '), Name);
 }
 
-/// Letters and digits, with single underscores for all else, and none in front.
-static std::string spell(llvm::StringRef Name) {
-  std::string Text;
-  for (char C : Name) {
-    if (llvm::isAlnum(C))
-      Text += C;
-    else if (!Text.empty() && Text.back() != '_')
-      Text += '_';
-  }
-  return Text.empty() || llvm::isDigit(Text.front()) ? "n" + Text : Text;
-}
+static std::string spell(llvm::StringRef Name) { return identifierLike(Name, 'n'); }
 
 bool isFreeIdentifier(llvm::StringRef Name) { return spell(Name) == Name && !isReserved(Name); }
 
