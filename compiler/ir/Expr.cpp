@@ -154,7 +154,6 @@ static Expr productOf(Expr A, Expr B) {
 }
 
 Expr operator+(Expr A, Expr B) {
-
   if (A == 0 || B == 0)
     return A == 0 ? B : A;
   static Memo<Expr> Sums;

@@ -1,4 +1,4 @@
-// What an Expr points at. Only the files that implement Expr.h include this.
+// What an Expr points at. Only the files that implement or parse an Expr include this.
 #pragma once
 
 #include "compiler/ir/Expr.h"

@@ -187,15 +187,14 @@ llvm::StringRef keywordOf(const Node &N) {
   return F ? infoOf(*F).Name : OpNames[static_cast<size_t>(N.Kind)];
 }
 
-void print(llvm::raw_ostream &OS, const Graph &G, Locations Mode) {
-  GraphPrinter(OS, G, Mode).print();
-  OS << "\n";
-}
-
 void print(llvm::raw_ostream &OS, const Program &P, Locations Mode) {
   if (!P.Name.empty())
     OS << "program " << nameText(P.Name) << "\n\n";
-  llvm::interleave(P.Graphs, OS, [&](const Graph &G) { print(OS, G, Mode); }, "\n");
+  llvm::ListSeparator Gap("\n");
+  for (const Graph &G : P.Graphs) {
+    GraphPrinter(OS << Gap, G, Mode).print();
+    OS << "\n";
+  }
 }
 
 } // namespace clinker

@@ -8,7 +8,6 @@ namespace clinker {
 enum class Locations : uint8_t { Hide, Show };
 
 void print(llvm::raw_ostream &OS, const Program &P, Locations Mode = Locations::Hide);
-void print(llvm::raw_ostream &OS, const Graph &G, Locations Mode = Locations::Hide);
 
 /// The word that a node is printed with: its operator's name, or its kind's.
 llvm::StringRef keywordOf(const Node &N);
