@@ -40,6 +40,12 @@ bool is_hopeless(const Duel &duel) {
          });
 }
 
+/// How many calls of this length are timed together.
+int calls_in_batch(double call_us) {
+  constexpr double batch_us = 20'000, most_calls = 500;
+  return static_cast<int>(std::clamp(batch_us / call_us, 1.0, most_calls));
+}
+
 class Search {
 public:
   explicit Search(const Tuning &tuning)
@@ -287,18 +293,16 @@ private:
 
   /// Whether the model, with all winners at once, is right and clearly faster.
   bool confirm() {
-    constexpr double batch_us = 20'000, most_calls = 500;
     constexpr std::size_t fewest_rounds = 20, most_rounds = 100;
     const double usual_us = stream_us(false, 1);
-    const auto calls = static_cast<int>(std::clamp(batch_us / usual_us, 1.0, most_calls));
     fmt::print("device    {}\ntarget    {}\ntried     {} of {} candidates\n", device_, target(),
                board_.tried(), board_.order.size());
     if (std::ranges::count(board_.trials, Outcome::won, &Trial::outcome) == 0) {
       fmt::print("default   {:.2f} us a call\nno candidate is clearly faster\n",
-                 stream_us(false, calls));
+                 stream_us(false, calls_in_batch(usual_us)));
       return false;
     }
-    stream_us(true, 1);
+    const int calls = calls_in_batch(std::max(usual_us, stream_us(true, 1)));
     if (const std::string problem = disagreement(); !problem.empty()) {
       fmt::print("none is kept: with all winners at once, {}\n", problem);
       return false;
