@@ -30,6 +30,9 @@ std::vector<HostTensor> read_tensors(const std::string &path, const TensorFilter
 /// the only tensor of any file.
 HostTensor read_tensor(const std::string &path, const std::string &name);
 
+/// Refuses a name whose kind of file cannot hold this many tensors.
+void check_tensor_count(const std::string &path, std::size_t count);
+
 /// Writes atomically. NumPy has no bf16, so .npy and .npz files get it as f32, exactly.
 void write_tensors(const std::string &path, std::span<const HostTensor> tensors);
 

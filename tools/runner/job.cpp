@@ -11,6 +11,15 @@
 
 namespace clinker::runner {
 
+void check_writable(const std::string &path) {
+  struct Possible {};
+  try {
+    format::write_file(path, {}, {}, [] { throw Possible(); });
+  } catch (const Possible &) {
+    // The trial has ended before it replaced anything.
+  }
+}
+
 /// Refuses now what would otherwise fail after the last step.
 static void check_state_path(const Options &options, const format::Module &module) {
   namespace fs = std::filesystem;
@@ -41,6 +50,12 @@ Request::Request(const Options &options, MissingInputs missing)
   if (!options.state_path.empty())
     check_state_path(options, module);
   arguments = gather_arguments(module, options, missing);
+  if (!options.output_path.empty())
+    format::check_tensor_count(options.output_path, entry().given_outputs().size());
+  for (const std::string &path :
+       {options.output_path, options.chrome_trace_path, options.tuning_path})
+    if (!path.empty())
+      check_writable(path);
 }
 
 static Device open_device(const Options &options, bool profiling = false) {
@@ -96,13 +111,12 @@ Job::Job(const Request &request, bool profiling, std::optional<Device> opened)
   });
 }
 
-void Job::save_state() const {
+bool Job::outdates_state_file() const {
   const format::Entry &entry = request_.entry();
   const bool draws =
       std::ranges::count(entry.state_inputs, format::StatePart{format::StateKind::calls}) > 0;
-  if (!request_.options.state_path.empty() &&
-      (!is_resumed_ || draws || !entry.state_outputs.empty()))
-    executable_.save(request_.options.state_path);
+  return !request_.options.state_path.empty() &&
+         (!is_resumed_ || draws || !entry.state_outputs.empty());
 }
 
 /// The tensor's own memory, which no call may use while the result lives.

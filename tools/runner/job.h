@@ -7,6 +7,9 @@
 
 namespace clinker::runner {
 
+/// Refuses a file that cannot be written, before the work whose results it is to hold.
+void check_writable(const std::string &path);
+
 /// All that can be read and checked without a device.
 struct Request {
   Request(const Options &options, MissingInputs missing);
@@ -42,8 +45,9 @@ public:
   void inspect(const std::function<void(const format::HostTensor &)> &look);
   /// The last call's results, and then its traced values. Drop them before the next call.
   std::vector<format::HostTensor> download() const;
-  /// Writes the file of --state, unless it holds the state already.
-  void save_state() const;
+  /// Whether there is a file of --state, and it will not hold the state after a call.
+  bool outdates_state_file() const;
+  void save_state() const { executable_.save(request_.options.state_path); }
 
   const Device device;
 

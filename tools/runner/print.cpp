@@ -91,6 +91,8 @@ void run(const Options &options) {
   Job job(request, false, std::move(opened));
   // Closing a GPU takes longer than a small run, and the runtime skips it as the process exits.
   static const Device kept_open = job.device;
+  if (job.outdates_state_file())
+    check_writable(options.state_path);
   try {
     for (std::uint64_t step = 1; step <= options.steps; ++step) {
       job.call();
@@ -104,7 +106,8 @@ void run(const Options &options) {
     throw;
   }
   const std::vector<format::HostTensor> values = job.download();
-  job.save_state();
+  if (job.outdates_state_file())
+    job.save_state();
   give(request, values);
 }
 

@@ -70,13 +70,17 @@ HostTensor read_tensor(const std::string &path, const std::string &name) {
   return found.back();
 }
 
+void check_tensor_count(const std::string &path, std::size_t count) {
+  if (kind_of(path) == FileKind::npy && count != 1)
+    throw Error(fmt::format("'{}' can hold one tensor, but there are {}; name a .npz or "
+                            ".safetensors file",
+                            path, count));
+}
+
 void write_tensors(const std::string &path, std::span<const HostTensor> tensors) {
+  check_tensor_count(path, tensors.size());
   switch (kind_of(path)) {
   case FileKind::npy:
-    if (tensors.size() != 1)
-      throw Error(fmt::format("'{}' can hold one tensor, but there are {}; name a .npz or "
-                              ".safetensors file",
-                              path, tensors.size()));
     return write_file(path, serialize_npy(tensors[0]), tensor_file_options);
   case FileKind::npz:
     return write_file(path, serialize_npz(tensors), tensor_file_options);

@@ -47,6 +47,8 @@ for message, options in {
     "a variable has the size L; set it with -D L=VALUE": ["--graph", "read"],
     "--steps -1: give a whole number from 1": [*STEP, "--steps", "-1"],
     "-o names the same file": [*STEP, "-o", f"./{state}"],
+    "cannot write 'absent/y.npz'": [*STEP, "-o", "absent/y.npz"],
+    "'y.npy' can hold one tensor": [*STEP, "-o", "y.npy"],
 }.items():
     assert message in (text := refusal(module, *options, "--state", state)), text
     assert state.read_bytes() == saved

@@ -197,10 +197,8 @@ void Tuning::tell(std::size_t candidate, const std::string &news) const {
 }
 
 int tune(const Options &options) {
-  // Refuses now what would otherwise fail after the search.
-  const fs::path folder = fs::weakly_canonical(fs::absolute(options.tuning_path)).parent_path();
-  if (::access(folder.c_str(), W_OK) != 0)
-    fail("write '" + options.tuning_path + "'");
+  if (options.tuning_path.empty())
+    throw format::Error("-o: name the tuning file");
   const Request request(options, MissingInputs::make_random);
   const Tuning tuning{request, format::candidates_of(request.module),
                       make_shared_array<Board>(1)[0]};
