@@ -47,6 +47,8 @@ Request::Request(const Options &options, MissingInputs missing)
   }
   if (!options.output_path.empty() && !format::is_tensor_file_name(options.output_path))
     throw format::Error("-o " + options.output_path + ": name a .npy, .npz or .safetensors file");
+  if (!options.chrome_trace_path.empty() && !options.chrome_trace_path.ends_with(".json"))
+    throw format::Error("--chrome-trace " + options.chrome_trace_path + ": name a .json file");
   if (!options.state_path.empty())
     check_state_path(options, module);
   arguments = gather_arguments(module, options, missing);
