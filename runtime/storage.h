@@ -33,6 +33,7 @@ struct Storage {
   const std::uint64_t id = new_id();
   std::atomic<int> references = 0;
   std::atomic<int> mappings = 0;
+  std::atomic<void *> last_mapping = nullptr;
   std::shared_ptr<DeviceState> device; ///< null while idle in the pool
   Region region;
   cl::Buffer kernel_buffer; ///< what a kernel gets; null where empty or staged

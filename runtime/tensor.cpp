@@ -66,6 +66,10 @@ AnyTensor::~AnyTensor() {
   if (!storage_ || --storage_->references > 0 || is_exiting())
     return;
   const std::shared_ptr<DeviceState> device = std::move(storage_->device);
+  // C can release a tensor that it has not unmapped, and the pool must not pass that on.
+  for (; storage_->mappings > 0; --storage_->mappings)
+    device->queue.enqueue(nullptr, clEnqueueUnmapMemObject, storage_->region.buffer,
+                          storage_->last_mapping.load());
   if (storage_->wrapped())
     delete storage_;
   else
@@ -120,6 +124,7 @@ void *AnyTensor::map_bytes() const {
 
   void *mapped = device.queue.map("map a tensor", region.buffer, CL_MAP_READ | CL_MAP_WRITE,
                                   region.offset, region.bytes());
+  storage.last_mapping = mapped;
   ++storage.mappings;
   return mapped;
 }

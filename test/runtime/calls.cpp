@@ -137,6 +137,11 @@ TEST_F(Calls, AMappingSharesTheHostsMemory) {
   EXPECT_EQ(call(model, scale, tensor).download(), (Floats{14, 8}));
 }
 
+TEST_F(Calls, ATensorThatIsDroppedWhileMappedLeavesItsMemoryUsable) {
+  device.empty<float>({2}).map_bytes();
+  EXPECT_EQ(call(model, scale, device.upload<float>({1, 2}, {2})).download(), (Floats{2, 4}));
+}
+
 TEST_F(Calls, AFaultIsReportedOnceAtTheNextWait) {
   const FloatTensor y = call(model, look_up, x);
   EXPECT_FAILS(y.download(), "sample.clk:3:7: index out of range (at element 2)");

@@ -114,8 +114,9 @@ clinker_status clinker_tensor_upload(clinker_tensor *tensor, const void *source,
 /* Waits for earlier work and for the copy, and reports the faults of earlier calls. */
 clinker_status clinker_tensor_download(const clinker_tensor *tensor, void *destination,
                                        size_t bytes);
-/* Waits and reports likewise, then lends the host the elements until they are unmapped. Where host
- * and device share memory, nothing is copied. No call may use a mapped tensor. */
+/* Waits and reports likewise, then lends the host the elements until they are unmapped or the
+ * tensor is released. Where host and device share memory, nothing is copied. No call may use a
+ * mapped tensor. */
 clinker_status clinker_tensor_map(clinker_tensor *tensor, void **elements);
 void clinker_tensor_unmap(clinker_tensor *tensor, void *elements);
 
