@@ -51,12 +51,10 @@ using namespace detail;
 namespace {
 
 std::optional<format::Target> parse_target(std::string_view name) {
-  if (name.empty())
-    return std::nullopt;
-  const auto *found = std::find(format::target_names.begin(), format::target_names.end(), name);
-  if (found == format::target_names.end())
+  const std::optional<format::Target> target = format::target_named(name);
+  if (!target && !name.empty())
     reject("there is no target '{}'; choose generic, nvidia or cpu", name);
-  return static_cast<format::Target>(found - format::target_names.begin());
+  return target;
 }
 
 } // namespace

@@ -257,7 +257,7 @@ private:
   Profile read_profile(const SizedPlan &sized, const Events &events) {
     device_->queue.finish();
     device_->faults.report(device_->queue);
-    Profile profile{std::string(format::target_names[static_cast<std::size_t>(sized.target)]), {}};
+    Profile profile{std::string(target_name(sized.target)), {}};
     for (const auto &[step, event] : events) {
       const bool is_timed = device_->queue.is_profiling();
       const cl_ulong start = is_timed ? time_of(event, CL_PROFILING_COMMAND_START) : 0;

@@ -94,7 +94,7 @@ Hardware::Hardware(cl::Device handle) : device(std::move(handle)) {
     target = format::Target::cpu;
   else if (capability >= least_compute_capability)
     target = format::Target::nvidia;
-  info.target = format::target_names[static_cast<std::size_t>(target)];
+  info.target = target_name(target);
 }
 
 std::vector<Hardware> find_hardware() {

@@ -11,10 +11,6 @@ using format::Target;
 /// Enough for the batch sizes of a server; a miss costs microseconds and builds nothing again.
 constexpr std::size_t most_recent_plans = 16;
 
-std::string_view name_of(Target target) {
-  return format::target_names[static_cast<std::size_t>(target)];
-}
-
 /// Empty where the launch is skipped.
 std::optional<Step> size_step(const format::Launch &launch, std::span<const std::int64_t> sizes) {
   const auto is_positive = [&](format::SizeId id) { return sizes[id] > 0; };
@@ -78,7 +74,7 @@ std::vector<std::size_t> usable_code(const DeviceState &device, const format::Mo
     throw Error(ErrorKind::unsupported,
                 fmt::format("the model '{0}' has no kernels for the {1} target, which {2} is to "
                             "run; compile it with --target {1}",
-                            module.name, name_of(best), hardware.info.name));
+                            module.name, target_name(best), hardware.info.name));
   return usable;
 }
 

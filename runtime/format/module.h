@@ -38,7 +38,6 @@ struct SizeNode {
 
 /// What a plan may ask about the device that it runs on.
 enum class DeviceFact : std::uint8_t {
-
   compute_capability, ///< NVIDIA's 10 * major + minor, and 0 on other devices
   float_lanes,        ///< CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT
   warpgroup_products, ///< 1 where kernels may use wgmma
@@ -50,6 +49,17 @@ inline constexpr std::string_view warpgroup_marker = "//sm_90a ";
 
 enum class Target : std::uint8_t { generic, nvidia, cpu };
 inline constexpr std::array<std::string_view, 3> target_names{"generic", "nvidia", "cpu"};
+
+constexpr std::string_view target_name(Target target) {
+  return target_names[static_cast<std::size_t>(target)];
+}
+
+constexpr std::optional<Target> target_named(std::string_view name) {
+  for (std::size_t i = 0; i < target_names.size(); ++i)
+    if (target_names[i] == name)
+      return static_cast<Target>(i);
+  return std::nullopt;
+}
 
 enum class ParameterKind : std::uint8_t {
   tensor,

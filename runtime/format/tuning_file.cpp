@@ -59,12 +59,11 @@ TunedKernel parse_kernel(std::string_view content) {
     throw Error(fmt::format("expected '{}', or a comment that starts with #", columns));
   const auto field = [&] { return trimmed(take(content, "|")); };
   const std::string_view target = field();
-  const auto *known = std::find(target_names.begin(), target_names.end(), target);
-  if (known == target_names.end())
+  const std::optional<Target> known = target_named(target);
+  if (!known)
     throw Error(fmt::format("there is no target '{}'; expected generic, nvidia or cpu", target));
-  TunedKernel kernel{static_cast<Target>(known - target_names.begin()), std::string(field()),
-                     std::string(field()), parse_numbers(field(), no_sizes),
-                     parse_numbers(field(), no_choices)};
+  TunedKernel kernel{*known, std::string(field()), std::string(field()),
+                     parse_numbers(field(), no_sizes), parse_numbers(field(), no_choices)};
   if (kernel.key.size() != key_digits ||
       kernel.key.find_first_not_of("0123456789abcdef") != std::string::npos)
     throw Error(
@@ -101,8 +100,7 @@ std::string with_spaces_for(std::string text, std::string_view unwanted) {
 }
 
 std::string line_of(const TunedKernel &kernel) {
-  return fmt::format("{} | {} | {} | {} | {}  # {}",
-                     target_names[static_cast<std::size_t>(kernel.target)], kernel.device,
+  return fmt::format("{} | {} | {} | {} | {}  # {}", target_name(kernel.target), kernel.device,
                      kernel.key,
                      kernel.sizes.empty() ? std::string(no_sizes) : to_text(kernel.sizes),
                      kernel.choices.empty() ? std::string(no_choices) : to_text(kernel.choices),

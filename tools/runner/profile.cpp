@@ -80,7 +80,7 @@ public:
 private:
   static const format::Plan &plan_of(const Request &request, const Profile &profile) {
     const auto code = std::ranges::find_if(request.module.code, [&](const format::Code &each) {
-      return format::target_names[static_cast<std::size_t>(each.target)] == profile.target;
+      return target_name(each.target) == profile.target;
     });
     return request.entry().plans[code - request.module.code.begin()];
   }

@@ -78,15 +78,11 @@ private:
   const format::NamedNumbers &choices(std::size_t candidate) const {
     return tuning_.candidates.list[candidate].choices;
   }
-  std::string_view target() const {
-    return format::target_names[static_cast<std::size_t>(board_.target)];
-  }
+  std::string_view target() const { return target_name(board_.target); }
 
   /// The call shows which target the device runs.
   const Tuning &first_call() {
-    const std::string name = job_.profile().target;
-    board_.target = static_cast<format::Target>(std::ranges::find(format::target_names, name) -
-                                                format::target_names.begin());
+    board_.target = format::target_named(job_.profile().target).value();
     return tuning_;
   }
 
