@@ -17,6 +17,11 @@ AnyTensor DeviceState::allocate(DType dtype, const Shape &shape) {
   return TensorAccess::make(storage, dtype, shape);
 }
 
+void DeviceState::finish() {
+  queue.finish();
+  faults.report(queue);
+}
+
 void DeviceState::set_trace_callback(TraceCallback callback) {
   auto other = callback ? std::make_shared<const TraceCallback>(std::move(callback)) : nullptr;
   const std::lock_guard lock(mutex_);
@@ -113,10 +118,7 @@ Event Device::record() const {
   return {owner, (*owner)()};
 }
 
-void Device::finish() const {
-  state_->queue.finish();
-  state_->faults.report(state_->queue);
-}
+void Device::finish() const { state_->finish(); }
 
 void Device::on_trace(TraceCallback callback) const {
   state_->set_trace_callback(std::move(callback));

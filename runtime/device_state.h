@@ -17,6 +17,8 @@ public:
               std::optional<format::Target> forced_target);
 
   AnyTensor allocate(DType dtype, const Shape &shape);
+  /// Waits for all earlier work, and reports its faults.
+  void finish();
   /// The module of these bytes, shared with the device's other models of them.
   std::shared_ptr<LoadedModule> load(const format::Bytes &module);
   void set_trace_callback(TraceCallback callback);

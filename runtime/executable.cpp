@@ -147,7 +147,7 @@ private:
     Launcher launcher(*this, call, profile != nullptr);
     loops_.run(launcher, *call.sized);
     buffers_.write_back(outputs);
-    state_.end_call(call.entry);
+    state_.end_call();
     buffers_.end();
     if (faults_[call.index])
       device_->faults.watch(faults_[call.index]);
@@ -255,8 +255,7 @@ private:
   }
 
   Profile read_profile(const SizedPlan &sized, const Events &events) {
-    device_->queue.finish();
-    device_->faults.report(device_->queue);
+    device_->finish();
     Profile profile{std::string(target_name(sized.target)), {}};
     for (const auto &[step, event] : events) {
       const bool is_timed = device_->queue.is_profiling();

@@ -83,8 +83,9 @@ Hardware::Hardware(cl::Device handle) : device(std::move(handle)) {
   largest_buffer = query<CL_DEVICE_MAX_MEM_ALLOC_SIZE>(device);
   sub_buffer_alignment = std::max<std::size_t>(query<CL_DEVICE_MEM_BASE_ADDR_ALIGN>(device) / 8,
                                                format::buffer_alignment);
-  has_gpu_resources = query<CL_DEVICE_MAX_WORK_GROUP_SIZE>(device) >= generic_group_size &&
-                      local_bytes >= generic_local_bytes;
+  const bool has_gpu_resources =
+      query<CL_DEVICE_MAX_WORK_GROUP_SIZE>(device) >= generic_group_size &&
+      local_bytes >= generic_local_bytes;
 
   const std::int64_t capability = compute_capability(device, info.platform);
   facts = {capability, query<CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT>(device),

@@ -16,8 +16,6 @@ struct Hardware {
   format::DeviceFacts facts{};
   format::Target target = format::Target::generic;
   bool is_cpu = false;
-  /// Whether it grants the work-groups and local memory that the generic target's kernels assume.
-  bool has_gpu_resources = false;
   std::uint64_t local_bytes = 0;
   std::uint64_t largest_buffer = 0;
   std::size_t sub_buffer_alignment = 0;

@@ -54,7 +54,8 @@ void ModelState::begin_write(std::size_t output) {
     is_torn[index] = true;
 }
 
-void ModelState::end_call(const format::Entry &entry) {
+void ModelState::end_call() {
+  const format::Entry &entry = *entry_;
   for (std::size_t i = 0; i < written_.size(); ++i) {
     variables[entry.state_outputs[i]] = std::move(written_[i]);
     is_torn[entry.state_outputs[i]] = false;

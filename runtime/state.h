@@ -27,13 +27,12 @@ public:
   /// until the call ends.
   void begin_write(std::size_t output);
   /// Once all of a call is enqueued, puts those tensors in the variables' places.
-  void end_call(const format::Entry &entry);
+  void end_call();
 
   /// Gives each variable new memory, with zeros unless the initializer writes it.
   void allocate(const SizedPlan &initializer);
 
-  const AnyTensor &variable(std::size_t index) const;
-  /// Throws for one that is torn.
+  /// Throws for a variable that is torn.
   const AnyTensor &whole_variable(std::size_t index) const;
   AnyTensor allocate_like(const AnyTensor &tensor) const;
   AnyTensor copy_of(const AnyTensor &tensor) const;
@@ -47,6 +46,8 @@ public:
   Stream stream;
 
 private:
+  const AnyTensor &variable(std::size_t index) const;
+
   DeviceState &device_;
   std::vector<std::int64_t> sizes_;
   std::vector<Input> inputs_;

@@ -117,8 +117,7 @@ void *AnyTensor::map_bytes() const {
   if (region.rows > 1)
     reject("cannot map a tensor with a row pitch; use download and upload");
   DeviceState &device = *storage.device;
-  device.queue.finish();
-  device.faults.report(device.queue);
+  device.finish();
   if (region.bytes() == 0)
     return nullptr;
 
