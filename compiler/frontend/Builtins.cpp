@@ -125,7 +125,8 @@ Value numberOf(const std::variant<Scalar, Expr> &Element, DType Type) {
 /// depend on data it is none, or with `what`, which names x, an error.
 Result elements(Context &C, Arguments A) {
   CLINKER_TRY(Node * X, toTensor(C, A[0]));
-  KnownElements Known = knownElements(*X, [&](const Node *N) { return C.Loops.carries(N); });
+  KnownElements Known = knownElements(*X, /*IsShape=*/A.size() > 1,
+                                      [&](const Node *N) { return C.Loops.carries(N); });
   if (Known.Values) {
     std::vector<Value> Numbers;
     for (const auto &Element : *Known.Values)

@@ -108,20 +108,13 @@ std::optional<Ratio> ofTwo(Fn F, Ratio Left, Ratio Right, DType Type) {
   }
 }
 
-/// Whether an element of the dtype has the expression's value, and does not wrap or round it.
-bool holds(DType Type, Expr Value) {
-  if (size_of(Type) < sizeof(int32_t))
-    return Type == DType::boolean;
-  return !is_unsigned(Type) || knownNonNegative(Value);
-}
-
 /// A Scalar where the sizes have dropped out.
 Element settled(std::optional<Ratio> Value, DType Type) {
   if (!Value || Value->Top.overflowed() || Value->Bottom.overflowed())
     return std::nullopt;
   std::optional<int64_t> Top = Value->Top.constant(), Bottom = Value->Bottom.constant();
   if (!Top || !Bottom)
-    return holds(Type, Value->Top) ? Element(*Value) : std::nullopt;
+    return *Value;
   return Bottom == 1 ? Scalar::fromInteger(Type, *Top)
                      : Scalar::fromFloat(Type, double(*Top) / double(*Bottom));
 }
@@ -148,7 +141,8 @@ Element applied(Fn F, llvm::ArrayRef<std::variant<Scalar, Ratio>> Operands, DTyp
 
 class Finder {
 public:
-  explicit Finder(llvm::function_ref<bool(const Node *)> Varies) : Varies(Varies) {}
+  Finder(bool IsShape, llvm::function_ref<bool(const Node *)> Varies)
+      : IsShape(IsShape), Varies(Varies) {}
 
   const Node *Needed = nullptr;
 
@@ -160,10 +154,20 @@ public:
     if (auto Found = Seen.find(Key); Found != Seen.end())
       return Found->second;
     Element Value = compute(N, At);
+    if (const Ratio *Open = Value ? std::get_if<Ratio>(&*Value) : nullptr;
+        Open && !holds(N.dtype(), Open->Top))
+      Value.reset();
     return Seen[Key] = Value;
   }
 
 private:
+  bool holds(DType Type, Expr Value) const {
+    if (Type == DType::i64 || Type == DType::boolean)
+      return true;
+    return IsShape && size_of(Type) >= sizeof(int32_t) &&
+           (!is_unsigned(Type) || knownNonNegative(Value));
+  }
+
   Element compute(const Node &N, const Index &At) {
     switch (N.Kind) {
     case Op::Input:
@@ -258,6 +262,7 @@ private:
     return Total;
   }
 
+  bool IsShape;
   llvm::function_ref<bool(const Node *)> Varies;
   llvm::DenseMap<std::pair<const Node *, const Polynomial *>, Element> Seen;
   unsigned Steps = 0, Depth = 0;
@@ -265,11 +270,12 @@ private:
 
 } // namespace
 
-KnownElements knownElements(const Node &N, llvm::function_ref<bool(const Node *)> Varies) {
+KnownElements knownElements(const Node &N, bool IsShape,
+                            llvm::function_ref<bool(const Node *)> Varies) {
   std::optional<int64_t> Count = N.Type.count().constant();
   if (!Count)
     return {.Needed = N.Kind == Op::Input ? &N : nullptr};
-  Finder Search(Varies);
+  Finder Search(IsShape, Varies);
   std::vector<std::variant<Scalar, Expr>> Values;
   for (int64_t K = 0; K < *Count; ++K) {
     Element Value = Search.at(N, unflatten(K, N.shape()));

@@ -15,8 +15,10 @@ struct KnownElements {
 };
 
 /// `Varies` says which nodes hold other values than their operands give, as a loop's carried ones
-/// do.
-KnownElements knownElements(const Node &N, llvm::function_ref<bool(const Node *)> Varies = {});
+/// do. Sizes pass only through i64 and bool, unless the tensor `IsShape`: the other dtypes may wrap
+/// or round them, which those of 32 bits or more do to no sensible shape.
+KnownElements knownElements(const Node &N, bool IsShape = false,
+                            llvm::function_ref<bool(const Node *)> Varies = {});
 
 /// Whether every bit of a tensor is 0 at first sight.
 bool isAllZeros(const Node &N);
