@@ -291,14 +291,17 @@ std::string Expr::str() const {
   // Text is ordered by name, not by age, so that it does not depend on what was built before.
   std::vector<std::tuple<bool, bool, std::string>> Parts;
   for (const Monomial &M : terms()) {
-    uint64_t Magnitude = M.Coefficient < 0 ? 0 - uint64_t(M.Coefficient) : M.Coefficient;
+    bool IsLeast = M.Coefficient == INT64_MIN; // its magnitude is no literal
     std::vector<std::string> Factors;
     for (const Atom *A : M.Factors)
       Factors.push_back(atomText(*A, M.Factors.size() == 1 && M.Coefficient == 1));
     llvm::sort(Factors);
-    if (Magnitude != 1 || Factors.empty())
-      Factors.insert(Factors.begin(), std::to_string(Magnitude));
-    Parts.emplace_back(M.Factors.empty(), M.Coefficient < 0, llvm::join(Factors, " * "));
+    if (IsLeast)
+      Factors.insert(Factors.begin(), "(" + std::to_string(INT64_MIN + 1) + " - 1)");
+    else if (std::abs(M.Coefficient) != 1 || Factors.empty())
+      Factors.insert(Factors.begin(), std::to_string(std::abs(M.Coefficient)));
+    Parts.emplace_back(M.Factors.empty(), M.Coefficient < 0 && !IsLeast,
+                       llvm::join(Factors, " * "));
   }
   llvm::sort(Parts);
   std::string Text;
