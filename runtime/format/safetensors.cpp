@@ -104,6 +104,8 @@ std::vector<Bytes> serialize_safetensors(std::span<const HostTensor> tensors,
   std::vector<Bytes> pieces(1);
   std::size_t offset = 0;
   for (const HostTensor &tensor : ordered) {
+    if (tensor.name == metadata_key)
+      throw Error("a .safetensors file keeps the name __metadata__ for itself");
     const std::size_t end = offset + tensor.data.view.size();
     header[tensor.name] = {{"dtype", type_names[static_cast<std::size_t>(tensor.dtype)]},
                            {"shape", tensor.shape},

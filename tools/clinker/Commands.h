@@ -15,6 +15,7 @@ struct Request {
   std::vector<std::string> IncludeFolders;
   std::vector<std::string> Targets; ///< valid names; none means all
   std::string Output;
+  bool Replaces = false; ///< import may write over files
   bool Json = false;
   std::vector<std::string> Constants; ///< each NAME=VALUE, for an ONNX model's inputs
   std::string Precision;

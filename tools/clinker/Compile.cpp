@@ -15,6 +15,9 @@
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
+#include <filesystem>
+#include <set>
+
 namespace clinker {
 
 std::vector<format::Target> targetsOf(const Request &R) {
@@ -165,8 +168,13 @@ llvm::Error requireNoSource(const std::string &Path, llvm::ArrayRef<std::string>
 
 static llvm::Error writeResults(llvm::ArrayRef<StubFile> Files, const std::string &Folder,
                                 llvm::ArrayRef<std::string> Sources) {
-  for (const StubFile &File : Files)
+  std::set<std::filesystem::path> Written;
+  for (const StubFile &File : Files) {
     CLINKER_CHECK(requireNoSource(File.Name, Sources));
+    std::error_code Ignored; // writing the file reports it
+    if (!Written.insert(std::filesystem::absolute(File.Name, Ignored).lexically_normal()).second)
+      return errorAt({}, "two results would both be written to '" + File.Name + "'");
+  }
   if (!Folder.empty())
     if (std::error_code Problem = llvm::sys::fs::create_directories(Folder))
       return errorAt({}, "cannot make the folder '" + Folder + "': " + Problem.message());
@@ -203,10 +211,14 @@ llvm::Error importModel(const Request &R) {
   std::string Stem = llvm::sys::path::stem(R.Model).str(), WeightsFile = Stem + ".safetensors";
   CLINKER_TRY(ImportedModel Model, importReadably(R.Model, Options, WeightsFile));
   addConstantFiles(R, Model.FilesRead);
-  return writeResults(
-      {{inFolder(R.Output, Stem + ".clk"), {format::own_bytes(std::move(Model.Text))}},
-       {inFolder(R.Output, WeightsFile), format::serialize_safetensors(Model.Weights)}},
-      R.Output, Model.FilesRead);
+  const StubFile Files[] = {
+      {inFolder(R.Output, Stem + ".clk"), {format::own_bytes(std::move(Model.Text))}},
+      {inFolder(R.Output, WeightsFile), format::serialize_safetensors(Model.Weights)}};
+  // The user names neither file, and may have edited the one or downloaded the other.
+  for (const StubFile &File : Files)
+    if (!R.Replaces && llvm::sys::fs::exists(File.Name))
+      return errorAt({}, "'" + File.Name + "' exists already: write elsewhere, or give --replace");
+  return writeResults(Files, R.Output, Model.FilesRead);
 }
 
 } // namespace clinker

@@ -166,6 +166,7 @@ void addImport(CLI::App &App, Request &R) {
   Command.add_option("MODEL", R.Model, "An .onnx file")->required()->type_name("");
   Command.add_option("-o", R.Output, "The folder to write to")->required()->type_name("DIR");
   addRepeated(Command, "-D", R.Definitions, "NAME=VALUE", "Fix a size");
+  Command.add_flag("--replace", R.Replaces, "Write over files of those names");
   addOnnxOptions(Command, R);
 }
 
@@ -211,7 +212,11 @@ llvm::Error run(int Count, char **Arguments) {
   }
   if (App.get_subcommands().empty())
     return errorAt({}, "name a command\n\n" + App.help());
-  return carryOut(App.get_subcommands().front()->get_name(), R);
+  const CLI::App &Command = *App.get_subcommands().front();
+  for (const CLI::Option *Each : Command.get_options())
+    if (Each->get_type_name() == "FILE" && llvm::is_contained(Each->results(), ""))
+      return errorAt({}, Each->get_name() + " is given an empty name");
+  return carryOut(Command.get_name(), R);
 }
 
 } // namespace

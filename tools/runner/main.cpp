@@ -27,7 +27,14 @@ static CLI::App &add_command(CLI::App &app, const char *name, const char *summar
                              Options &options) {
   CLI::App &command = *app.add_subcommand(name, summary);
   const auto add = [&](const char *option, auto &value, const char *type, const char *help) {
-    return command.add_option(option, value, help)->type_name(type)->allow_extra_args(false);
+    const auto is_named = [type](const std::string &text) {
+      return std::string(text.empty() && std::string_view(type) == "FILE" ? "the name is empty"
+                                                                          : "");
+    };
+    return command.add_option(option, value, help)
+        ->type_name(type)
+        ->allow_extra_args(false)
+        ->check(is_named);
   };
   add("MODULE", options.module_path, "FILE", "From clinker compile --module")->required();
   add("--graph", options.graph, "NAME", "Needless when there is one");
