@@ -174,7 +174,7 @@ private:
       Count = Count * X->shape()[Axis];
     if (Count != 0 && Count != 1)
       return nullptr;
-    if (R.How == Reducer::ArgMax || R.How == Reducer::ArgMin)
+    if (givesPosition(R.How))
       return B.splat(N.Type, 0);
     if (Count == 0)
       return B.splat(N.Type, identityOf(R.How, N.dtype()));

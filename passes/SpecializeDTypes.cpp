@@ -65,8 +65,6 @@ static std::vector<bool> findStored(const Graph &G) {
   return Stored;
 }
 
-static DType computedAs(DType Type) { return is_storage_float(Type) ? DType::f32 : Type; }
-
 static Node *convert(Builder &B, Node *X, DType To) {
   if (X->dtype() == To)
     return X;

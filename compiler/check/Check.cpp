@@ -11,7 +11,7 @@ namespace clinker {
 static constexpr size_t BytesAtOnce = 512 << 10;
 
 static std::optional<std::string> complaintsAboutCode(const format::Code &Code) {
-  std::string Name = std::string(format::target_names[static_cast<size_t>(Code.target)]) + ".cl";
+  std::string Name = std::string(format::target_name(Code.target)) + ".cl";
   bool NeedsF64 = llvm::any_of(Code.kernels, std::mem_fn(&format::Kernel::needs_f64));
   std::optional<std::string> Complaints;
   for (uint32_t Next = 0; Next < Code.kernels.size() && !Complaints;) {

@@ -30,7 +30,7 @@ struct TargetInfo {
   int64_t choose(const char *Name, int64_t Default, std::initializer_list<int64_t> Values,
                  int64_t Most = INT64_MAX) const;
   bool serial() const { return GroupSize == 1; }
-  std::string_view name() const { return format::target_names[static_cast<size_t>(Id)]; }
+  std::string_view name() const { return format::target_name(Id); }
 };
 
 inline const TargetInfo &infoOf(format::Target Id) {

@@ -159,7 +159,7 @@ Result reduce(Context &C, Arguments A) {
     R.Axes.push_back(static_cast<unsigned>(Axis.integer()));
   if (!R.Axes.empty())
     return C.reduce(X, R);
-  bool IsPosition = R.How == Reducer::ArgMax || R.How == Reducer::ArgMin;
+  bool IsPosition = givesPosition(R.How);
   return IsPosition ? C.splat({DType::i64, X->shape()}, 0.0) : X;
 }
 

@@ -24,10 +24,8 @@ Node *Builder::input(std::string Name, TensorType Type, ParameterKind Kind) {
   return add({.Kind = Op::Input, .Type = std::move(Type), .Attr = Kind, .Name = std::move(Name)});
 }
 
-static DType literalType(DType Type) { return is_storage_float(Type) ? DType::f32 : Type; }
-
 Node *Builder::splat(TensorType Type, Scalar Value) {
-  Value = Value.convertedTo(literalType(Type.Element));
+  Value = Value.convertedTo(computedAs(Type.Element));
   return add({Op::Splat, std::move(Type), {}, Value});
 }
 
@@ -159,7 +157,7 @@ Node *Builder::concat(llvm::ArrayRef<Node *> Parts, unsigned Axis) {
 }
 
 Node *Builder::reduce(Node *X, Reduction R) {
-  bool Position = R.How == Reducer::ArgMax || R.How == Reducer::ArgMin;
+  bool Position = givesPosition(R.How);
   TensorType Type{Position ? DType::i64 : X->dtype(), {}};
   for (auto [Axis, Size] : llvm::enumerate(X->shape()))
     if (!llvm::is_contained(R.Axes, Axis))

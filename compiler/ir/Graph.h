@@ -83,6 +83,11 @@ enum class Reducer : uint8_t {
   ArgMin,
 };
 
+inline bool givesPosition(Reducer How) { return How == Reducer::ArgMax || How == Reducer::ArgMin; }
+
+/// The dtype of its arithmetic, and of its literals.
+inline DType computedAs(DType Type) { return is_storage_float(Type) ? DType::f32 : Type; }
+
 struct Reduction {
   Reducer How = Reducer::Sum;
   llvm::SmallVector<unsigned, 4> Axes; ///< rising

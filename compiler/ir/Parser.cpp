@@ -175,7 +175,7 @@ private:
       N.Attr = parameterKind();
       break;
     case Op::Splat:
-      N.Attr = In.scalar(is_storage_float(N.dtype()) ? DType::f32 : N.dtype());
+      N.Attr = In.scalar(computedAs(N.dtype()));
       break;
     case Op::Constant:
       N.Attr = elements(N.dtype());

@@ -105,7 +105,7 @@ private:
   }
 
   void checkSplat() {
-    DType Literal = is_storage_float(N.dtype()) ? DType::f32 : N.dtype();
+    DType Literal = computedAs(N.dtype());
     if (has<Scalar>(0))
       requireType("the element", {N.get<Scalar>().dtype(), {}}, {Literal, {}});
   }
@@ -266,7 +266,7 @@ private:
       return;
     const auto &[How, Axes] = N.get<Reduction>();
     TensorType Wanted = operand(0).Type;
-    bool Position = How == Reducer::ArgMax || How == Reducer::ArgMin;
+    bool Position = givesPosition(How);
     bool Arithmetic = How == Reducer::Sum || How == Reducer::Product;
     require(!Arithmetic || Wanted.Element != DType::boolean, "does not take bool");
     if (N.Kind == Op::Scan)

@@ -2,18 +2,17 @@
 
 #include "compiler/check/Check.h"
 
-#include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 using namespace clinker;
 
 int main(int Count, char **Arguments) {
   auto Text = llvm::MemoryBuffer::getSTDIN();
-  if (Count < 2 || !Text)
+  std::optional<format::Target> Target =
+      Count > 1 ? format::target_named(Arguments[1]) : std::nullopt;
+  if (!Target || !Text)
     return 2;
-  format::Code Code;
-  Code.target = static_cast<format::Target>(llvm::find(format::target_names, Arguments[1]) -
-                                            format::target_names.begin());
+  format::Code Code{.target = *Target};
   Code.kernels.push_back({.source = (*Text)->getBuffer().str(), .needs_f64 = Count > 2});
   llvm::ExitOnError()(checkEmittedCode({.code = {Code}}));
   return 0;

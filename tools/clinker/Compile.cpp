@@ -143,7 +143,7 @@ static llvm::Expected<std::vector<StubFile>> sourceFiles(const format::Module &M
                                                          const Request &R) {
   CLINKER_TRY(std::vector<StubFile> Files, emitStub(Module, {R.Namespace}));
   for (const format::Code &Code : Module.code) {
-    std::string Target(format::target_names[static_cast<size_t>(Code.target)]);
+    std::string Target(format::target_name(Code.target));
     Files.push_back(
         {Module.name + "." + Target + ".cl", {format::own_bytes(format::program_text(Code))}});
   }
