@@ -69,6 +69,8 @@ private:
 
   std::string loaded(const Term *T);
   std::string loadedVector(const Term *T);
+  std::string loadedAndMasked(const Term *T, int64_t Stride, const Index &Shared,
+                              const Index &PerLane);
   std::string loadedLane(const Term *T, unsigned Lane);
   std::string laneOfSpan(const Term *T, unsigned Lane, int64_t Stride);
   std::string laneOfAligned(const Term *T, unsigned Lane);

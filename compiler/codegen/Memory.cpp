@@ -171,6 +171,14 @@ std::string Evaluator::loaded(const Term *T) {
   auto [Shared, PerLane] = splitGuards(T->Guards, Lanes);
   if (Lanes > 1 && Plain->lanes() == 1 && PerLane.empty())
     return bind(T, value(load(T->From, T->At, Shared), Lanes));
+  // One element for all lanes is read once, if the first lane wants it whenever any does.
+  auto Falls = [&](Expr Guard) {
+    return fixedStrideOf(position(DType::i64, Guard), laneVariable(Lanes)) < 0;
+  };
+  if (Target.serial() && Lanes > 1 && Plain->lanes() == 1 && llvm::all_of(PerLane, Falls)) {
+    const Term *One = load(T->From, T->At, laneOf(T->Guards, Lanes, 0));
+    return value(apply(Fn::Select, {holds(PerLane), One, literal(T->Type, 0)}));
+  }
   auto Guarded = [&, &Shared = Shared](const std::string &Text) {
     if (Shared.empty())
       return bind(T, Text);
@@ -195,36 +203,38 @@ std::string Evaluator::loaded(const Term *T) {
     const Term *Gather = Known(T);
     return fromLanes(T->Type, Lanes, [&](unsigned L) { return loadedLane(Gather, L); });
   };
-  std::string Whole =
-      Plain->lanes() > 1 && (PerLane.empty() || Target.serial()) ? loadedVector(Plain) : "";
-  if (Whole.empty())
-    return bind(T, ByLane());
-  if (PerLane.empty())
-    return Guarded(Whole);
+  int64_t Stride = fixedStrideOf(Plain, laneVariable(Lanes));
+  if (Target.serial() && !PerLane.empty() && Stride >= 1 && Stride <= LargestVectorStride)
+    return loadedAndMasked(Plain, Stride, Shared, PerLane);
+  std::string Whole = Plain->lanes() > 1 && PerLane.empty() ? loadedVector(Plain) : "";
+  return Whole.empty() ? bind(T, ByLane()) : Guarded(Whole);
+}
 
-  // A CPU reads the whole vector wherever that is inside the buffer, and drops the unwanted lanes.
-  Expr Start = laneOf(T->At, Lanes, 0)[0];
-  std::string Name = uniqueName("v"), Wanted = value(holds(T->Guards), Lanes);
-  line(fmt::format("{} {};", registerType(T->Type, Lanes), Name));
-  std::string Own = nameOf(T->From), First = offset(Start), Count = offset(T->From->Count);
-  block(fmt::format("if ({0} >= 0 && {0} <= {1} - {2})", First, Count, Lanes),
-        [&] { line(Name + " = " + Whole + ";"); });
-  block(
-      "",
-      [&] {
-        const Buffer *Copy = privateArray("edge", T->Type, Lanes);
-        loop("at", Lanes, [&](Expr At) {
-          // The offset is taken by its name, since it may be out of the range that it was
-          // simplified for.
-          line(fmt::format(
-              "{0}[{1}] = {2} + (int){1} >= 0 && {2} + (int){1} < {3} ? {4}[{2} + (int){1}] : 0;",
-              Copy->Name, index(At), First, Count, Own));
-        });
-        line(Name + " = " + loadedVector(load(Copy, laneVariable(Lanes))) + ";");
-      },
-      Statement::Else);
-  return value(apply(Fn::Select, {named(DType::boolean, Wanted, Lanes, true),
-                                  named(T->Type, Name, Lanes, true), literal(T->Type, 0)}));
+/// A CPU reads all lanes wherever they are inside the buffer, and drops the unwanted ones.
+std::string Evaluator::loadedAndMasked(const Term *T, int64_t Stride, const Index &Shared,
+                                       const Index &PerLane) {
+  unsigned Lanes = T->lanes();
+  const Term *Wanted = freeze(holds(PerLane)), *All = declare("v", literal(T->Type, 0), Lanes);
+  std::string Own = nameOf(T->From), Count = offset(T->From->Count);
+  auto Take = [&](const Term *From) { line(value(All) + " = " + value(From) + ";"); };
+  auto Read = [&] {
+    // The offset is taken by its name, since it may be out of the range that it was simplified for.
+    std::string First = offset(laneOf(T->At, Lanes, 0)[0]);
+    block(fmt::format("if ({0} >= 0 && {0} < {1} - {2})", First, Count, Stride * (Lanes - 1)),
+          [&] { Take(T); });
+    auto AtEdge = [&] {
+      const Buffer *Copy = privateArray("edge", T->Type, Lanes);
+      loop("at", Lanes, [&](Expr Lane) {
+        std::string At = fmt::format("{} + (int)({})", First, index(Stride * Lane));
+        line(fmt::format("{0}[{1}] = {2} >= 0 && {2} < {3} ? {4}[{2}] : 0;", Copy->Name,
+                         index(Lane), At, Count, Own));
+      });
+      Take(load(Copy, laneVariable(Lanes)));
+    };
+    block("", AtEdge, Statement::Else);
+  };
+  when(Shared, Read);
+  return value(apply(Fn::Select, {Wanted, All, literal(T->Type, 0)}));
 }
 
 void Evaluator::write(const Store &S) {

@@ -27,6 +27,8 @@ struct Panels {
 
   /// The right operand needs no packing.
   bool inPlace() const { return C.Right.size() == 1 && C.Right[0].Padded; }
+  /// Short runs of columns, such as an image's rows, are packed end to end, and leave no lane idle.
+  bool closesGaps() const { return !inPlace() && !Columns.Whole && Columns.Axes.size() > 1; }
   Shape grid() const {
     return {C.Batch.count(), Expr::alias("row_blocks", ceilDiv(C.Rows.count(), RowsUsed)),
             ceilDiv(Columns.count(), Vectors)};
@@ -49,8 +51,11 @@ public:
     for (const Operand &Of : C.Left)
       Lefts.push_back(E.privateArray("left", Of.Value->Type, (P.Rows + Lanes) * (P.Depth + Lanes)));
     for (const Operand &Of : llvm::ArrayRef(C.Right).drop_front(P.inPlace()))
-      Rights.push_back(E.privateArray("right", Of.Value->Type, P.Vectors * P.Depth * Lanes));
+      Rights.push_back(E.privateArray("right", Of.Value->Type, (P.Vectors + 1) * P.Depth * Lanes));
     Expr RowTiles = ceilDiv(Rows, P.TileRows), ColumnTiles = ceilDiv(Vectors, P.TileVectors);
+    if (P.closesGaps())
+      ColumnTiles = E.define("tiles", ceilDiv(startOf(Vectors), P.TileVectors * Lanes),
+                             P.Vectors / P.TileVectors + 1);
     E.loop("step", ceilDiv(C.Depth.count(), P.Depth), [&](Expr Step) {
       Start = Step * P.Depth;
       Depth = E.define("depth", min(C.Depth.count() - Start, P.Depth), P.Depth + 1);
@@ -67,7 +72,7 @@ public:
         forLanesOf(J, [&](Substitution At, const Index &Mask) {
           C.Rows.place(At, Row + I);
           Rewriter Placed(At, Mask);
-          const Term *Sum = load(Results, resultAt(I, J));
+          const Term *Sum = load(Results, resultAt(I, startOf(J)));
           Placed.replace(C.result(),
                          C.Present ? C.withoutFalseNaN(E, At, Mask, Sum, 0, C.Depth.count()) : Sum);
           E.store(Placed(C.Stores));
@@ -77,8 +82,21 @@ public:
   }
 
 private:
-  Expr resultAt(Expr I, Expr J) const { return (I * P.Vectors + J) * Lanes + laneVariable(Lanes); }
-  Expr rightAt(Expr J, Expr K) const { return (J * P.Depth + K) * Lanes + laneVariable(Lanes); }
+  /// Where one of the block's vectors begins among its packed columns.
+  Expr startOf(Expr J) const {
+    if (!P.closesGaps())
+      return J * Lanes;
+    Expr PerRun = P.Columns.grid().back(), Gap = PerRun * Lanes - P.Columns.innerExtent();
+    return J * Lanes - (floorDiv(Vector + J, PerRun) - floorDiv(Vector, PerRun)) * Gap;
+  }
+  Expr resultAt(Expr I, Expr Column) const {
+    return I * P.Vectors * Lanes + Column + laneVariable(Lanes);
+  }
+  /// Where vectors overlap, an odd pitch spreads the depth over the sets of the cache.
+  Expr rightAt(Expr Column, Expr K) const {
+    Expr At = P.closesGaps() ? K * (P.Vectors | 1) * Lanes + Column : Column * P.Depth + K * Lanes;
+    return At + laneVariable(Lanes);
+  }
   Expr leftAt(size_t Number, Expr I, Expr K) const {
     return C.Left[Number].AlongDepth ? I * (P.Depth + Lanes) + K : K * (P.Rows + Lanes) + I;
   }
@@ -125,14 +143,20 @@ private:
       C.Depth.place(At, Start + K);
       Rewriter Placed(At, Mask);
       for (auto [Of, To] : llvm::zip_equal(C.Right, Rights))
-        E.store(Store{To, rightAt(J, K), Placed(Of.Value)});
+        E.store(Store{To, rightAt(startOf(J), K), Placed(Of.Value)});
     };
     auto EachK = [&](llvm::function_ref<void(Expr)> Body) {
       E.loop("k", 0, Depth, 1, P.Depth, Body);
     };
+    // The last tile may reach past the block's columns.
+    for (int64_t Back = 1; P.closesGaps() && Back <= P.TileVectors; ++Back)
+      EachK([&](Expr K) {
+        for (const Buffer *To : Rights)
+          E.store(Store{To, rightAt((Count - Back) * Lanes, K), literal(To->Type, 0)});
+      });
     auto EachVector =
         [&](llvm::function_ref<void(Expr, const Substitution &, const Index &)> Body) {
-          E.loop("vector", 0, Count, 1, P.Vectors, [&](Expr J) {
+          E.loop("vector", 0, P.closesGaps() ? Vectors : Count, 1, P.Vectors, [&](Expr J) {
             forLanesOf(J, [&](const Substitution &At, const Index &Mask) { Body(J, At, Mask); });
           });
         };
@@ -151,7 +175,7 @@ private:
   Terms rightValues(Expr J, Expr K) const {
     Terms Values;
     for (const Buffer *From : Rights)
-      Values.push_back(load(From, rightAt(J, K)));
+      Values.push_back(load(From, rightAt(J * Lanes, K)));
     if (P.inPlace()) {
       Substitution At = placed(vectorAt(J));
       C.Depth.place(At, Start + K);
@@ -180,7 +204,7 @@ private:
         4);
     auto Keep = [&](bool First) {
       for (auto [I, Sum] : llvm::enumerate(Sums)) {
-        Expr At = resultAt(Down + I / P.TileVectors, Across + I % P.TileVectors);
+        Expr At = resultAt(Down + I / P.TileVectors, (Across + I % P.TileVectors) * Lanes);
         E.store(Store{Results, At, First ? Sum : Of.combine({load(Results, At)}, {Sum})[0]});
       }
     };

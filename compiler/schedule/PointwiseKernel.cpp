@@ -157,9 +157,11 @@ public:
     Expr Done = E.define("done", atLeast(Rows, Across) * max(End - Begin, 0) * Along, Vectors + 2);
     Expr Count = IsLast * (Vectors - First) + (1 - IsLast) * BlockSteps * Along - Done;
     E.loop("row", 0, min(Rows, Across), 1, Across, [&](Expr Copy) {
+      std::vector<Store> Row = RowOf(Copy);
+      Row = E.hoist(valuesOf(Row), inner())(Row);
       E.loop("rest", 0, Count, 1, Vectors + 1, [&](Expr Rest) {
         Expr Vector = First + Rest + atLeast(First + Rest, FirstClear) * Done;
-        E.store(atVector(RowOf(Copy), E.define("vector", Vector, Vectors), true));
+        E.store(atVector(Row, E.define("vector", Vector, Vectors), true));
       });
     });
   }

@@ -4,6 +4,8 @@
 #include "compiler/schedule/Scan.h"
 #include "compiler/schedule/Team.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 #include <fmt/core.h>
 
 namespace clinker {
@@ -25,7 +27,7 @@ namespace {
 
 class RowEmitter {
 public:
-  RowEmitter(const RowKernel &K, Evaluator &E) : K(K), E(E) {
+  RowEmitter(const RowKernel &K, Evaluator &E) : K(K), E(E), Along(K.Along) {
     Expr Stride = K.AcrossRows ? K.rowsPerGroup() : 1;
     Expr Member = K.AcrossRows ? floorDiv(E.Item, Stride) : mod(E.Item, K.TeamSize);
     Expr Row = K.AcrossRows ? mod(E.Item, Stride) : floorDiv(E.Item, K.TeamSize);
@@ -267,11 +269,13 @@ private:
   Expr stepOf(unsigned Slot) const { return Slot * K.TeamSize + Crew.Member; }
   Expr placeOf(unsigned Slot) const { return Slot * K.Along.Lanes + laneVariable(K.Along.Lanes); }
   Index guardsOf(Expr Step) const {
-    return {K.Along.count() - 1 - Step, K.Along.laneGuard(Step, laneVariable(K.Along.Lanes))};
+    return {Along.count() - 1 - Step, Along.laneGuard(Step, laneVariable(Along.Lanes))};
   }
 
   Rewriter atStep(unsigned Slot, Expr Step, const Index &Guards) const {
-    Substitution At(K.Along.Axes, K.Along.at(Step));
+    Index Point = Run;
+    Point.append(Along.at(Step));
+    Substitution At(K.Along.Axes, Point);
     At.set(Place, K.Resident ? placeOf(Slot) : At(flatIndexOf(K.Along.Axes)));
     return Rewriter(At, Guards);
   }
@@ -344,40 +348,64 @@ private:
     return Each;
   }
 
+  /// Takes some steps at once. `IsShort` says that the vector reaches past the end of its run.
+  using Steps = llvm::function_ref<void(Expr First, unsigned Slots, bool IsShort)>;
+
+  /// Goes through one of the parts of `Along`, of which only the last vector can be short.
+  void walk(Expr Own, Expr Parts, Steps Take) {
+    Expr Count = Along.count(), Round = K.TeamSize * K.Slots;
+    Expr Full = Along.Whole ? Count : floorDiv(Along.innerExtent(), Along.Lanes);
+    Expr Rounds = Expr::alias("rounds", K.Masked ? ceilDiv(Full, Round) : floorDiv(Full, Round));
+    auto Body = [&](Expr At) { Take(At * Round + Crew.Member, K.Slots, false); };
+    // A GPU's groups take rounds in turn, and so move through memory together.
+    Expr Share = Expr::alias("share", ceilDiv(Rounds, Parts));
+    if (E.Target.serial())
+      E.loop("round", Own * Share, min((Own + 1) * Share, Rounds), 1, Rounds, Body);
+    else
+      E.loop("round", Own, Rounds, Parts, Rounds, Body);
+    if (!K.Masked && Rounds * Round != Count)
+      E.when({Own + 1 - Parts}, [&] {
+        E.loop("step", Rounds * Round + Crew.Member, Full, K.TeamSize, Count,
+               [&](Expr Step) { Take(Step, 1, false); });
+        E.when({Count - 1 - Full}, [&] { Take(Full, 1, true); });
+      });
+  }
+
+  /// On a CPU, each run of the last axis may end in a short vector, and so is walked by itself.
+  /// Where there are more parts than runs, each run is cut into pieces.
+  void walkRuns(Steps Take) {
+    Shape Sizes = extentsOf(llvm::ArrayRef(K.Along.Axes).drop_back());
+    Expr Pieces =
+        K.Parts == 1 ? 1 : Expr::alias("pieces", max(ceilDiv(K.Parts, max(product(Sizes), 1)), 1));
+    Sizes.push_back(Pieces);
+    Expr Count = product(Sizes),
+         Share = K.Parts == 1 ? Count : Expr::alias("share", ceilDiv(Count, K.Parts));
+    llvm::SaveAndRestore Last(Along, Walk{{K.Along.Axes.back()}, K.Along.Lanes, false});
+    E.loop("run", Part * Share, min((Part + 1) * Share, Count), 1, Count, [&](Expr Each) {
+      Run = namedPoint(E, Each, Sizes);
+      walk(Run.pop_back_val(), Pieces, Take);
+    });
+    Run.clear();
+  }
+
   std::vector<PartialResult> loopingPass(const Terms &Reductions, llvm::ArrayRef<Store> Sweeps) {
     std::vector<RunningState> Running;
     for (const Term *R : Reductions)
       Running.emplace_back(E, Accumulator(R),
                            std::max(statePerLane(Accumulator(R)) ? K.Along.Lanes : 1, R->lanes()),
                            K.Along.Whole);
-    auto Steps = [&](Expr First, unsigned Slots, bool Masked) {
+    auto Take = [&](Expr First, unsigned Slots, bool IsShort) {
       Batch B = batchOf(Reductions, Sweeps, First, Slots, [&](Expr Step) {
-        return K.Masked ? guardsOf(Step) : Masked ? Index{guardsOf(Step).back()} : Index{};
+        return K.Masked ? guardsOf(Step) : IsShort ? Index{guardsOf(Step).back()} : Index{};
       });
       for (auto [R, State, Elements] : llvm::zip_equal(Reductions, Running, B.Elements))
         State.absorb(statePerLane(Accumulator(R)) ? Elements : byLanes(Elements));
       E.store(B.Stores);
     };
-
-    // Along one axis only the last vector can be short; along several, that of each run is.
-    bool Ragged = !K.Along.Whole && K.Along.Axes.size() > 1;
-    Expr Count = K.Along.count();
-    Expr Full = K.Along.Whole || Ragged ? Count : floorDiv(K.Along.innerExtent(), K.Along.Lanes);
-    Expr Round = K.TeamSize * K.Slots;
-    Expr Rounds = Expr::alias("rounds", K.Masked ? ceilDiv(Full, Round) : floorDiv(Full, Round));
-    auto Body = [&](Expr At) { Steps(At * Round + Crew.Member, K.Slots, Ragged); };
-    // A GPU's groups take rounds in turn, and so move through memory together.
-    Expr Share = Expr::alias("share", ceilDiv(Rounds, K.Parts));
-    if (E.Target.serial())
-      E.loop("round", Part * Share, min((Part + 1) * Share, Rounds), 1, Rounds, Body);
+    if (K.Along.Whole || K.Along.Axes.size() == 1)
+      walk(Part, K.Parts, Take);
     else
-      E.loop("round", Part, Rounds, K.Parts, Rounds, Body);
-    if (!K.Masked && Rounds * Round != Count)
-      E.when({Part + 1 - K.Parts}, [&] {
-        E.loop("step", Rounds * Round + Crew.Member, Full, K.TeamSize, Count,
-               [&](Expr Step) { Steps(Step, 1, Ragged); });
-        E.when({Count - 1 - Full}, [&] { Steps(Full, 1, true); });
-      });
+      walkRuns(Take);
     std::vector<PartialResult> Found;
     for (auto [R, State] : llvm::zip_equal(Reductions, Running))
       Found.push_back({Accumulator(R), State.result()});
@@ -386,6 +414,9 @@ private:
 
   const RowKernel &K;
   Evaluator &E;
+  /// The axes that are being walked, and the place on those before them.
+  Walk Along;
+  Index Run;
   Team Crew;
   Expr RowInGroup, Part;
   /// The variable by which column reductions index what this work-item keeps for each position.

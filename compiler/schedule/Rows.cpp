@@ -348,7 +348,7 @@ private:
       return planCpuColumns(P);
     if (auto Short = N.Rows.empty() ? std::nullopt : P.option({ShortRow - 1 - Run}))
       planCpuColumns(*Short);
-    // Along several axes, every vector would have to test for the end of its run.
+    // Along several axes, rounds can run on from one run to the next only if no vector is short.
     if (auto Whole = N.Along.size() > 1 ? P.optionMultiples(Run, CpuLanes) : std::nullopt)
       planCpuRows(*Whole, true);
     if (!P.done())

@@ -1,7 +1,7 @@
-// The f32 elementary functions of the cpu target, and erf for all targets. A driver's built-ins are
-// several times slower, and may round differently at each width. These use only operations that
-// IEEE 754 defines, so they give the same bits at every width and on every CPU. tools/math/fit.py
-// fits the polynomials.
+// The f32 elementary functions of the cpu target, its f64 sine and cosine, and erf for all targets.
+// A driver's built-ins are several times slower, and may round differently at each width. These use
+// only operations that IEEE 754 defines, so they give the same bits at every width and on every
+// CPU. tools/math/fit.py fits the f32 polynomials.
 //
 // Adding 0x1.8p23 to a float rounds it to an integer n, which is then also in the sum's low bits.
 // With 127 more (0x1.8000fep23), shifting those bits into the exponent gives 2^n.
@@ -190,14 +190,32 @@ $T clk_pow($T x, $T y) {
   return clk_rint(y) == y ? signed_result : fractional;
 }
 
-// @helper built_in_sine f32 cpu
+// @helper built_in_sine float cpu
 // A lane at a time, so that the bits are the same at every width.
 __attribute__((noinline)) $T clk_built_in_sine($T x, uint quarters) {
-  union { $T all; float lane[vec_step($T)]; } value = {x};
+  union { $T all; $E lane[vec_step($T)]; } value = {x};
 #pragma nounroll
   for (int i = 0; i < vec_step($T); ++i)
     value.lane[i] = quarters ? cos(value.lane[i]) : sin(value.lane[i]);
   return value.all;
+}
+
+// @helper sine_in_quadrant float cpu
+// Picks from the sine and the cosine of what is left of x beyond whole quadrants.
+__attribute__((always_inline)) $T clk_sine_in_quadrant($T x, uint quarters, $U quadrant, $T odd,
+                                                       $T even) {
+  const $T magnitude = as_$S(quadrant << ($BITS - 1)) < 0 ? even : odd;
+  const $T result = as_$T(as_$U(magnitude) ^ (quadrant >> 1 << ($BITS - 1)));
+  // A large x takes more bits of pi. The built-in any() would take a branch for each lane.
+  const $E limit = $BITS == 32 ? 0x1p16f : 0x1p30f;
+  union { $S all; int word[sizeof($T) / sizeof(int)]; } large = {fabs(x) > limit};
+  int any_large = 0;
+#pragma unroll
+  for (int i = 0; i < sizeof($T) / sizeof(int); ++i)
+    any_large |= large.word[i];
+  if (any_large)
+    return fabs(x) > limit ? clk_built_in_sine(x, quarters) : result;
+  return result;
 }
 
 // @helper sine_of_turned f32 cpu
@@ -216,24 +234,41 @@ __attribute__((always_inline)) $T clk_sine_of_turned($T x, uint quarters) {
   even = fma(z, even, ($T)0.041666646f);
   even = fma(z, even, ($T)-0.5f);
   even = fma(z, even, ($T)1.0f);
-  const $U quadrant = as_$U(t) + quarters;
-  const $T magnitude = as_$S(quadrant << 31) < 0 ? even : odd;
-  const $T result = as_$T(as_$U(magnitude) ^ (quadrant >> 1 << 31));
-  // 72 bits are too few for a large x. The built-in any() would take a branch for each lane.
-  union { $S all; int lane[vec_step($T)]; } large = {fabs(x) > 0x1p16f};
-  int any_large = 0;
-#pragma unroll
-  for (int i = 0; i < vec_step($T); ++i)
-    any_large |= large.lane[i];
-  if (any_large)
-    return fabs(x) > 0x1p16f ? clk_built_in_sine(x, quarters) : result;
-  return result;
+  return clk_sine_in_quadrant(x, quarters, as_$U(t) + quarters, odd, even);
 }
 
-// @helper sin f32 cpu
+// @helper sine_of_turned f64 cpu
+// The polynomials are Taylor series, cut where the next term is under a tenth of an ULP.
+__attribute__((always_inline)) $T clk_sine_of_turned($T x, uint quarters) {
+  // x = n pi / 2 + r, with 159 bits of pi.
+  const $T t = fma(x, ($T)0x1.45f306dc9c883p-1, ($T)0x1.8p52), n = t - 0x1.8p52;
+  $T r = fma(n, ($T)-0x1.921fb54442d18p0, x);
+  r = fma(n, ($T)-0x1.1a62633145c06p-54, r);
+  r = fma(n, ($T)-0x1.c1cd129024e08p-107, r);
+  const $T z = r * r;
+  $T odd = fma(z, ($T)(1.0 / 355687428096000), ($T)(-1.0 / 1307674368000));
+  odd = fma(z, odd, ($T)(1.0 / 6227020800));
+  odd = fma(z, odd, ($T)(-1.0 / 39916800));
+  odd = fma(z, odd, ($T)(1.0 / 362880));
+  odd = fma(z, odd, ($T)(-1.0 / 5040));
+  odd = fma(z, odd, ($T)(1.0 / 120));
+  odd = fma(z, odd, ($T)(-1.0 / 6));
+  odd = fma(z, odd, ($T)1.0) * r;
+  $T even = fma(z, ($T)(1.0 / 20922789888000), ($T)(-1.0 / 87178291200));
+  even = fma(z, even, ($T)(1.0 / 479001600));
+  even = fma(z, even, ($T)(-1.0 / 3628800));
+  even = fma(z, even, ($T)(1.0 / 40320));
+  even = fma(z, even, ($T)(-1.0 / 720));
+  even = fma(z, even, ($T)(1.0 / 24));
+  even = fma(z, even, ($T)-0.5);
+  even = fma(z, even, ($T)1.0);
+  return clk_sine_in_quadrant(x, quarters, as_$U(t) + quarters, odd, even);
+}
+
+// @helper sin float cpu
 __attribute__((always_inline)) $T clk_sin($T x) { return clk_sine_of_turned(x, 0); }
 
-// @helper cos f32 cpu
+// @helper cos float cpu
 __attribute__((always_inline)) $T clk_cos($T x) { return clk_sine_of_turned(x, 1); }
 
 // @helper tan f32 cpu scalar

@@ -151,6 +151,20 @@ def dense(rng, shape, dtype):
 
 case("elementary_dense", "x: f32[N], y: f32[N]", ELEMENTARY, runtime=[200003], x=dense, y=uniform(-8, 8))
 
+
+def near_quarter_turns(rng, shape, _):
+    return (2 ** rng.uniform(0, 32, shape)).round() * (math.pi / 2)
+
+
+case(
+    "sines_dense_f64",
+    "x: f64[N], y: f64[N]",
+    [f"{name}({operand})  # ulp=4" for name in ("sin", "cos") for operand in "xy"],
+    fixed=[200003],
+    x=dense,
+    y=near_quarter_turns,
+)
+
 case(
     "promotion",
     "t: bool[N], b: i8[N], ub: u8[N], s: i16[N], i: i32[N], ui: u32[N], l: i64[N], ul: u64[N], "

@@ -112,6 +112,15 @@ for dtype in ALL:
         f"reduce_{dtype}", f"x: {dtype}[M, N]", lines, fixed=[(9, 301)], **({} if dtype in FLOATS else {"x": any_bits})
     )
 
+# Rows of several runs that each end in a short vector: whole, in parts of many runs, and in parts of one run.
+case(
+    "reduce_broken_rows",
+    "k: i32[A, M, N]",
+    "sum(k, axis=[0, 2])\nargmax(k[:, 0, 1:])",
+    fixed=[(3, 40, 83), (1000, 2, 83), (2, 2, 100003)],
+    k=any_bits,
+)
+
 case(
     "reduce_nothing",
     "x: f32[M, N], k: i32[M, N]",
