@@ -89,10 +89,12 @@ def interfaces_command(args: argparse.Namespace) -> bool:
     import interfaces  # needs PyTorch
     from measure import Settings
 
+    cases = interfaces.chosen_cases(args.workloads, args.machine)
+    sizings = ["fixed"] if args.workloads else ["fixed", "runtime"]
     if "prepare" in args.steps:
-        interfaces.prepare(args.folder.resolve(), args.bin)
+        interfaces.prepare(args.folder.resolve(), args.bin, cases, sizings)
     settings = Settings(args.folder.resolve(), args.machine, [], ICDS[args.machine], timeout=60, profile=False)
-    return args.steps == ["prepare"] or interfaces.measure(settings, args.bin / "clinker", args.steps)
+    return args.steps == ["prepare"] or interfaces.measure(settings, args.bin / "clinker", args.steps, cases, sizings)
 
 
 def plot_command(args: argparse.Namespace) -> bool:
@@ -153,6 +155,9 @@ def main() -> int:
 
     command = add_command("interfaces", parents=[compiling], help="time the stub, the C API, transfers and files")
     command.add_argument("folder", type=Path)
+    command.add_argument(
+        "-w", "--workloads", nargs="+", metavar="NAME", help="at fixed sizes, in place of the usual four"
+    )
     steps = ["prepare", "calls", "files"]
     command.add_argument("--steps", nargs="+", choices=steps, default=steps, help="default: all")
     command.set_defaults(function=interfaces_command)

@@ -51,8 +51,9 @@ def plot_speedups(runs: list[dict], picture: Path) -> None:
     figure, panels = pyplot.subplots(1, len(runs), figsize=size, sharey=True, squeeze=False, layout="constrained")
     for axes, run, table in zip(panels[0], runs, tables, strict=True):
         native, opencl = ([table[name].get(kind, math.nan) for name in names] for kind in ("native", "opencl"))
-        colours = ["tab:red" if ratio < 1 else "tab:blue" for ratio in native]
-        axes.barh(names, [ratio - 1 for ratio in native], left=1, color=colours, label="best native peer")
+        for is_faster, colour, word in ((True, "tab:blue", "faster"), (False, "tab:red", "slower")):
+            widths = [ratio - 1 if (ratio >= 1) == is_faster else 0 for ratio in native]
+            axes.barh(names, widths, left=1, color=colour, label=f"{word} than the best native peer")
         shown = [min(ratio, LARGEST_SHOWN) for ratio in opencl]
         axes.plot(shown, names, "k.", clip_on=False, label=f"best OpenCL peer, up to {LARGEST_SHOWN}")
         axes.axvline(1, color="black", linewidth=0.8)
@@ -62,7 +63,7 @@ def plot_speedups(runs: list[dict], picture: Path) -> None:
         axes.xaxis.set_major_formatter("{x:g}")
         axes.tick_params(labelsize=8)
         axes.grid(alpha=0.3)
-    figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
     figure.savefig(picture)
 
 

@@ -46,6 +46,10 @@ def cache_folder(purpose: str) -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / f"clinker-bench-{purpose}"
 
 
+def definitions(case: Case) -> list[str]:
+    return [f"{name}={size}" for name, size in zip(case.workload.size_names, case.sizes, strict=True)]
+
+
 def compile_command(binaries: Path, case: Case, sizing: str) -> list[str]:
     command = [str(binaries / "clinker"), "compile"]
     if (precision := case.workload.precision) and not case.workload.model:
@@ -53,8 +57,7 @@ def compile_command(binaries: Path, case: Case, sizing: str) -> list[str]:
     else:
         command.append(str(MODELS / f"{case.workload.model or case.name}.clk"))
     if sizing == "fixed":
-        for name, size in zip(case.workload.size_names, case.sizes, strict=True):
-            command += ["-D", f"{name}={size}"]
+        command += [word for definition in definitions(case) for word in ("-D", definition)]
     return command
 
 

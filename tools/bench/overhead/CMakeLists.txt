@@ -13,6 +13,13 @@ file(CONFIGURE OUTPUT empty.cpp CONTENT "int main() {}\n")
 add_executable(empty "${CMAKE_CURRENT_BINARY_DIR}/empty.cpp")
 target_link_options(empty PRIVATE -s)
 
-clinker_add_model(workloads interfaces.clk)
-add_executable(interfaces interfaces.cpp)
-target_link_libraries(interfaces PRIVATE workloads)
+add_library(timing OBJECT interfaces.cpp)
+target_include_directories(timing PUBLIC .)
+target_link_libraries(timing PUBLIC Clinker::runtime)
+
+# ../interfaces.py writes these two files, for the workloads that it is given.
+if(EXISTS "${PROJECT_BINARY_DIR}/graphs.cpp")
+  add_executable(interfaces "${PROJECT_BINARY_DIR}/graphs.cpp")
+  target_link_libraries(interfaces PRIVATE timing)
+  include("${PROJECT_BINARY_DIR}/models.cmake")
+endif()

@@ -3,9 +3,9 @@
 //   GRAPH FOLDER SIZES, and then RANK DIMENSION... FILE for each input
 //
 // and answers each with a line of `name microseconds` pairs. Each way that downloads leaves its
-// result in FOLDER/name.result. With SIZES over 1, it also goes through that many lengths of the
+// results in FOLDER/name.result. With SIZES over 1, it also goes through that many lengths of the
 // first axis.
-#include "interfaces.clk.h"
+#include "graph.h"
 
 #include <chrono>
 #include <fstream>
@@ -14,114 +14,125 @@
 
 namespace {
 
-using clinker::Tensor;
-using clinker::models::interfaces::Model;
+using clinker::AnyTensor;
+using Bytes = std::vector<std::byte>;
 
-template <typename X, typename... Weights>
-using Graph = Tensor<float> (Model::*)(const Tensor<X> &, const Tensor<Weights> &...);
-
-void check(clinker_status status) {
-  if (status != CLINKER_OK)
-    throw std::runtime_error(clinker_last_error());
-}
-
-template <typename T> struct Array {
+struct Array {
+  clinker::DType dtype;
   std::vector<std::int64_t> shape;
-  std::vector<T> elements;
+  Bytes elements;
 };
 
 /// A .npy file ends with its elements.
-template <typename T> Array<T> read_input() {
-  std::size_t rank = 0, count = 1;
+Array read_input(clinker::DType dtype) {
+  std::size_t rank = 0;
+  auto bytes = static_cast<std::streamsize>(size_of(dtype));
   std::cin >> rank;
   std::vector<std::int64_t> shape(rank);
   for (std::int64_t &dimension : shape) {
     std::cin >> dimension;
-    count *= dimension;
+    bytes *= dimension;
   }
   std::string path;
   std::cin >> std::quoted(path);
-  std::vector<T> elements(count);
-  const auto bytes = static_cast<std::streamsize>(count * sizeof(T));
+  Bytes elements(bytes);
   std::ifstream file(path, std::ios::binary);
   if (!file.seekg(-bytes, std::ios::end).read(reinterpret_cast<char *>(elements.data()), bytes))
     throw std::runtime_error("cannot read " + path);
-  return {shape, std::move(elements)};
+  return {dtype, shape, std::move(elements)};
 }
 
 class Bench {
 public:
-  Bench() {
-    check(clinker_device_from_queue(device_.queue(), &c_device_));
-    check(clinker_models_interfaces_create(c_device_, &c_model_));
-  }
+  Bench() { check(clinker_device_from_queue(device_.queue(), &c_device_)); }
 
   /// Only the first input travels; the others are weights.
-  template <typename X, typename... Weights>
-  void measure(Graph<X, Weights...> graph, auto c_function) {
+  void measure(const MakeGraph &make) {
     std::size_t sizes = 0;
     std::cin >> std::quoted(folder_) >> sizes;
-    const Array<X> host = read_input<X>();
-    const std::tuple weights{upload(read_input<Weights>())...};
-    const auto call = [&](const Tensor<X> &x) {
-      return std::apply([&](const auto &...w) { return (model_.*graph)(x, w...); }, weights);
-    };
+    graph_ = make(device_, c_device_);
+    AnyTensor &x = *graph_.inputs[0];
+    const Array host = read_input(x.dtype());
+    x = upload(host);
+    for (AnyTensor *weight : std::span(graph_.inputs).subspan(1))
+      *weight = upload(read_input(weight->dtype()));
 
-    Tensor<X> x = upload(host);
-    time("stub", 1, [&] { call(x); });
-    std::vector<float> result = call(x).download();
-    save("stub", result);
-    std::apply([&](const auto &...w) { time_c(c_function, to_c(x), to_c(w)...); }, weights);
+    time("stub", 1, [&] { call(); });
+    std::vector<Bytes> results = download();
+    save("stub", results);
+    time_c();
 
-    std::fill(result.begin(), result.end(), 0);
+    for (Bytes &result : results)
+      std::ranges::fill(result, std::byte());
     time("kept", 1, [&] {
-      x.upload(host.elements);
-      call(x).download(result);
+      x.write_bytes(host.elements);
+      call();
+      for (std::size_t i = 0; i < results.size(); ++i)
+        graph_.outputs[i]->read_bytes(results[i]);
     });
-    save("kept", result);
-    time("fresh", 1, [&] { result = call(upload(host)).download(); });
-    save("fresh", result);
+    save("kept", results);
+    time("fresh", 1, [&] {
+      x = upload(host);
+      call();
+      for (const auto &each : graph_.downloads)
+        each();
+    });
+    save("fresh", download());
     if (device_.info().shares_host_memory)
       time("mapped", 1, [&] {
-        x.map();
-        call(x).map();
+        x.unmap_bytes(x.map_bytes());
+        call();
+        for (const AnyTensor *y : graph_.outputs)
+          y->unmap_bytes(y->map_bytes());
       });
     if (sizes > 1)
-      time_sizes<X>(host, sizes, call);
+      time_sizes(host, sizes);
     std::cout << std::endl;
   }
 
 private:
-  using CTensor = std::shared_ptr<clinker_tensor>;
-
-  template <typename T> Tensor<T> upload(const Array<T> &array) {
-    return device_.upload(array.elements, array.shape);
+  AnyTensor upload(const Array &array) {
+    AnyTensor tensor = device_.empty(array.dtype, array.shape);
+    tensor.write_bytes(array.elements);
+    return tensor;
   }
 
-  CTensor to_c(const clinker::AnyTensor &tensor) {
-    clinker_tensor *wrapped = nullptr;
-    check(clinker_tensor_wrap(c_device_, tensor.buffer(),
-                              static_cast<clinker_dtype>(tensor.dtype()), tensor.shape().size(),
-                              tensor.shape().data(), 0, 0, &wrapped));
-    return {wrapped, clinker_tensor_release};
+  /// Into new tensors from the pool.
+  void call() {
+    for (AnyTensor *y : graph_.outputs)
+      *y = {};
+    graph_.call();
   }
 
-  void time_c(auto function, const auto &...inputs) {
-    clinker_tensor *y = nullptr;
-    time("c", 1, [&] { check(function(c_model_, inputs.get()..., &y)); });
-    std::vector<float> result(clinker_tensor_bytes(y) / sizeof(float));
-    check(clinker_tensor_download(y, result.data(), clinker_tensor_bytes(y)));
-    clinker_tensor_release(y);
-    save("c", result);
+  std::vector<Bytes> download() {
+    std::vector<Bytes> results;
+    for (const auto &each : graph_.downloads) {
+      const std::span<const std::byte> bytes = each();
+      results.emplace_back(bytes.begin(), bytes.end());
+    }
+    return results;
+  }
+
+  void time_c() {
+    std::vector<clinker_tensor *> all(graph_.inputs.size() + graph_.outputs.size());
+    for (std::size_t i = 0; const AnyTensor *x : graph_.inputs)
+      check(clinker_tensor_wrap(c_device_, x->buffer(), static_cast<clinker_dtype>(x->dtype()),
+                                x->shape().size(), x->shape().data(), 0, 0, &all[i++]));
+    time("c", 1, [&] { check(graph_.call_c(all.data())); });
+    std::vector<Bytes> results;
+    for (clinker_tensor *y : std::span(all).last(graph_.outputs.size())) {
+      Bytes &result = results.emplace_back(clinker_tensor_bytes(y));
+      check(clinker_tensor_download(y, result.data(), result.size()));
+    }
+    std::ranges::for_each(all, clinker_tensor_release);
+    save("c", results);
   }
 
   /// The same calls in two orders: another size at every call, and each size many times in a row.
-  template <typename X>
-  void time_sizes(const Array<X> &host, std::size_t sizes,
-                  const std::function<Tensor<float>(const Tensor<X> &)> &call) {
-    std::vector<Tensor<X>> inputs;
+  void time_sizes(const Array &host, std::size_t sizes) {
+    std::vector<AnyTensor> inputs;
     const std::size_t row = host.elements.size() / host.shape[0];
-    for (Array<X> longer = host; inputs.size() < sizes; ++longer.shape[0]) {
+    for (Array longer = host; inputs.size() < sizes; ++longer.shape[0]) {
       inputs.push_back(upload(longer));
       for (std::size_t i = 0; i < row; ++i)
         longer.elements.push_back(longer.elements[longer.elements.size() - host.elements.size()]);
@@ -129,10 +140,12 @@ private:
     constexpr std::size_t repeats = 16;
     for (const bool is_changing : {false, true})
       time(is_changing ? "changing" : "steady", sizes * repeats, [&] {
-        for (std::size_t i = 0; i < sizes * repeats; ++i)
-          call(inputs[is_changing ? i % sizes : i / repeats]);
+        for (std::size_t i = 0; i < sizes * repeats; ++i) {
+          *graph_.inputs[0] = inputs[is_changing ? i % sizes : i / repeats];
+          call();
+        }
       });
-    save("changing", call(inputs.back()).download());
+    save("changing", download());
   }
 
   double median_us(const std::function<void()> &work, int rounds, int batches) {
@@ -157,34 +170,26 @@ private:
     std::cout << name << ' ' << median_us(work, rounds, 5) / static_cast<double>(calls) << ' ';
   }
 
-  void save(const std::string &name, const std::vector<float> &result) const {
-    std::ofstream(folder_ + "/" + name + ".result", std::ios::binary)
-        .write(reinterpret_cast<const char *>(result.data()),
-               static_cast<std::streamsize>(result.size() * sizeof(float)));
+  void save(const std::string &name, const std::vector<Bytes> &results) const {
+    std::ofstream file(folder_ + "/" + name + ".result", std::ios::binary);
+    for (const Bytes &result : results)
+      file.write(reinterpret_cast<const char *>(result.data()),
+                 static_cast<std::streamsize>(result.size()));
   }
 
   clinker::Device device_;
-  Model model_{device_};
   clinker_device *c_device_ = nullptr;
-  clinker_models_interfaces_model *c_model_ = nullptr;
+  Graph graph_;
   std::string folder_;
 };
 
 } // namespace
 
-#define GRAPH(name)                                                                                \
-  if (graph == #name)                                                                              \
-    bench.measure(&Model::name, clinker_models_interfaces_##name);
-#define WORKLOAD(name) GRAPH(name) GRAPH(name##_small) GRAPH(name##_large)
-
 int main() try {
   Bench bench;
-  for (std::string graph; std::cin >> graph;) {
-    WORKLOAD(softmax_rows)
-    WORKLOAD(sum_last_axis)
-    WORKLOAD(image_normalize)
-    WORKLOAD(mlp_infer)
-  }
+  const std::map<std::string, MakeGraph> graphs = all_graphs();
+  for (std::string name; std::cin >> name;)
+    bench.measure(graphs.at(name));
 } catch (const std::exception &error) {
   std::cerr << "error: " << error.what() << '\n';
   return 1;
