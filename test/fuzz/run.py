@@ -67,7 +67,7 @@ def fuzz(fuzzer, kind, corpus, seconds):
     options += ["-verbosity=0", "-print_funcs=0", "-print_final_stats=1", "-entropic_scale_per_exec_time=1"]
     options += ["-detect_leaks=0"]  # only at exit: the kept sources would set off a search after each input
     end = processor_seconds() + seconds
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:  # each input is written to a file
         while (left := math.ceil(end - processor_seconds())) > 0:
             print(f"{kind}: {left} s to go", flush=True)
             command = [fuzzer, corpus, f"-max_total_time={max(left, SHORTEST_RUN)}", *options]
