@@ -211,7 +211,7 @@ Bytes reduced(const Node &N) {
   for (size_t Place = 0; Place < Data.size(); Place += Width) {
     Scalar Total = Scalar::load(Type, Next).convertedTo(Wide);
     for (size_t K = 1; Next += Width, K < Length; ++K)
-      Total = fold(combinerOf(R.How), {Total, Scalar::load(Type, Next)}, Wide);
+      Total = fold(operatorOf(R.How), {Total, Scalar::load(Type, Next)}, Wide);
     Total.convertedTo(Type).store(&Data[Place]);
   }
   return owned(std::move(Data));

@@ -255,7 +255,7 @@ private:
       for (auto [Axis, Position] : llvm::zip_equal(R.Axes, unflatten(K, Sizes)))
         From[Axis] = Position;
       Element Next = at(X, From);
-      Total = Total && Next ? applied(combinerOf(R.How), {*Total, *Next}, N.dtype()) : Next;
+      Total = Total && Next ? applied(operatorOf(R.How), {*Total, *Next}, N.dtype()) : Next;
       if (!Total)
         break;
     }

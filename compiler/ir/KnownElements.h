@@ -24,7 +24,7 @@ KnownElements knownElements(const Node &N, bool IsShape = false,
 bool isAllZeros(const Node &N);
 
 /// The operator by which a Sum, Product, Max or Min goes on.
-inline Fn combinerOf(Reducer How) {
+inline Fn operatorOf(Reducer How) {
   return std::array{Fn::Add, Fn::Mul, Fn::Max, Fn::Min}[static_cast<size_t>(How)];
 }
 
