@@ -12,8 +12,6 @@ namespace {
 
 /// A GPU kernel over fewer elements is all latency, and more work-items hide that best.
 constexpr int64_t FewestVectorElements = 2048;
-/// Shorter rows leave too many of a CPU's lanes idle in their last vector.
-constexpr int64_t ShortestCpuRow = 2 * CpuLanes;
 /// Neighbouring work-items write at least this many vectors in one run.
 constexpr int64_t ShortestPeriod = 64;
 /// A body of more operations gains nothing from being repeated, unless its copies overlap.
@@ -31,6 +29,16 @@ bool readsNeighbours(const Terms &Loads, Expr Axis, llvm::ArrayRef<int64_t> Dist
              return Read.contains({T->From, Substitution(Axis, Axis + Steps)(T->At).pointer()});
            });
   });
+}
+
+/// Shorter rows leave too many of a CPU's lanes idle in their last vector. But lanes that run on
+/// across borders are read one by one, unless a table's rows give them a pattern that repeats.
+int64_t shortestCpuRow(const Nest &N, size_t Inner) {
+  constexpr int64_t Plain = 2 * CpuLanes, InTable = CpuLanes + 1, InImage = 5;
+  auto IsBorder = [&](const Term *T) { return holds(T->Guards)->uses(N.Rows.back()); };
+  if (Inner > 1 || outermost(valuesOf(N.Stores), IsBorder).empty())
+    return Inner > 1 ? Plain * CpuLanes : Plain;
+  return N.Rows.size() == 2 ? InTable : InImage;
 }
 
 /// Four copies, or up to twice as many if that leaves no remainder.
@@ -187,7 +195,7 @@ void planPointwise(Planner P, Nest N) {
         Add(*Whole, Inner, Lanes, true);
     }
     if (Serial) {
-      if (auto Long = P.option({Length - ShortestCpuRow * (Inner > 1 ? CpuLanes : 1)}))
+      if (auto Long = P.option({Length - shortestCpuRow(N, Inner)}))
         Add(*Long, Inner, Lanes, false);
     } else if (unsigned Odd = Inner == 1 && Lanes > 1 ? lanesInOddRows(N, Lanes, Channels) : 0) {
       if (auto Whole = Lanes > FewerLanes ? P.optionMultiples(Length, FewerLanes) : std::nullopt)
