@@ -82,7 +82,6 @@ private:
   };
 
   Chain chainOf(const Node &N) const {
-
     if (isLeaf(N) || isAlwaysStored(N))
       return {LoadOperations, bytesOf(N), N.Kind == Op::Reduce, N.Kind == Op::Scan};
     Chain Sum{N.Kind == Op::Elementwise ? double(infoOf(N.get<Fn>()).Cost) : !isPlainView(N), 0};

@@ -142,8 +142,7 @@ void planOnCpu(const Planner &P, RowKernel K, const Nest &N, const Rounds &R) {
     K.Slots = Length;
     K.Rows.useLanes(CpuLanes);
   } else {
-    K.Along.Lanes = CpuLanes;
-    K.Along.Whole = mod(K.Along.innerExtent(), CpuLanes) == 0;
+    K.Along.useLanes(CpuLanes);
   }
   addRounds(P, std::move(K), N, R);
 }

@@ -139,10 +139,6 @@ def best_ms(work: Callable, target: Path, runs: int = FILE_RUNS) -> float:
     return min(times) * 1e3
 
 
-def input_options(reference: Reference) -> list[str]:
-    return [f"--input={name}={path}" for name, path in reference.inputs.items()]
-
-
 def copy_durably(source: Path, target: Path) -> None:
     shutil.copyfile(source, target)
     with target.open("rb") as file:
@@ -202,7 +198,7 @@ class Interfaces:
 
     def time_runs(self, reference: Reference) -> Times:
         case, target = reference.case, reference.folder / "results.npz"
-        files = [*input_options(reference), "-o", str(target)]
+        files = [*reference.input_options(), "-o", str(target)]
         commands = {"runner": self.runner("run", case, "fixed")}
         if self.compiler.exists():
             commands["clinker run"] = [self.compiler, "run", *compile_command(self.compiler.parent, case, "fixed")[2:]]
@@ -218,7 +214,7 @@ class Interfaces:
         if not self.accepted:
             return {}
         fixed = self.time_graph(application, graph_name(case, "fixed"), reference, 1)
-        report = json.loads(self.run(*self.runner("bench", case, "fixed"), "--json", *input_options(reference)))
+        report = json.loads(self.run(*self.runner("bench", case, "fixed"), "--json", *reference.input_options()))
         calls = {"runner": report["stream_us"], "C++": fixed.pop("stub"), "C": fixed.pop("c")}
         if "runtime" in sizings:
             sizes = CHANGING_SIZES if case in GROWING_CASES else 1

@@ -89,8 +89,7 @@ class Bench:
         if not module.exists():
             raise RuntimeError("it did not compile")
         command = [str(module.with_name("clinker-run")), verb, str(module), "--target", variant.target, *options]
-        for name, path in reference.inputs.items():
-            command += ["--input", f"{name}={path}"]
+        command += reference.input_options()
         try:
             result = subprocess.run(
                 command, env=self.environment, capture_output=True, text=True, timeout=self.settings.timeout

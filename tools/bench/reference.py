@@ -92,6 +92,9 @@ class Reference:
         if case.name == "heat_steps":
             self.bytes_moved *= HEAT_STEPS
 
+    def input_options(self) -> list[str]:
+        return [f"--input={name}={path}" for name, path in self.inputs.items()]
+
     def evaluate(self, inputs: list[torch.Tensor]) -> tuple[torch.Tensor, ...]:
         if self.case.name == "nearest_l1":
             self.distances = torch.cdist(inputs[0][:, 0], inputs[1][0], p=1)
