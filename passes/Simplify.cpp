@@ -155,9 +155,19 @@ private:
       return divideIntegers(F);
     case Fn::Pow:
       return power();
+    case Fn::Lt:
+      return isAboveAll() ? splat(1) : nullptr;
     default:
       return nullptr;
     }
+  }
+
+  /// Whether X is a widened integer that cannot reach the number Y, as a byte that indexes a table.
+  bool isAboveAll() const {
+    if (!X->is(Fn::Cast) || !is_signed(Type) || !splatValue(*Y))
+      return false;
+    DType From = X->Operands[0]->dtype();
+    return holdsAll(Type, From) && splatValue(*Y)->integer() >> precisionOf(From) > 0;
   }
 
   Node *divide() {

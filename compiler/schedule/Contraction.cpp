@@ -116,8 +116,8 @@ const Term *Contraction::withoutFalseNaN(Evaluator &E, Substitution At, const In
     E.loop("k", Begin, End, 1, Depth.count(), [&](Expr K) {
       Depth.place(At, K);
       Rewriter Placed(At, Mask);
-      const Term *Next = apply(Fn::Fma, {convert(Placed(Left[0].Value), DType::f32),
-                                         convert(Placed(Right[0].Value), DType::f32), Sum});
+      const Term *Next = apply(Fn::Fma, {convert(Placed(Left[0].whole()), DType::f32),
+                                         convert(Placed(Right[0].whole()), DType::f32), Sum});
       E.assign(Sum, Present ? apply(Fn::Select, {Placed(Present), Next, Sum}) : Next);
     });
   });
@@ -138,7 +138,7 @@ static std::pair<Expr, Expr> bandsOf(const Contraction &C, int64_t TileRows) {
   constexpr double CachedBytes = 16 << 20;
   constexpr int64_t TallestBand = 16;
   Expr Count = Expr::alias("row_tiles", ceilDiv(C.Rows.count(), TileRows));
-  if (estimated(C.Columns.count() * C.Depth.count()) * double(size_of(C.Right[0].Value->Type)) <
+  if (estimated(C.Columns.count() * C.Depth.count()) * double(size_of(C.Right[0].whole()->Type)) <
       CachedBytes)
     return {Count, 1};
   Expr Bands = Expr::alias("bands", ceilDiv(Count, TallestBand));

@@ -8,6 +8,10 @@ namespace clinker {
 
 /// A shorter run of memory, such as a window's width, is not worth following.
 inline constexpr int64_t ShortestRun = 8;
+/// With fewer channels, the zeros that fill their last vector are much of a convolution's work.
+inline constexpr int64_t FewestChannels = 32;
+/// Tensor cores take an f32 as this many bf16 parts, whose sum is exactly the value.
+inline constexpr int64_t SplitPlanes = 3;
 
 /// Some axes taken as one.
 struct Dimension {
@@ -27,6 +31,11 @@ struct Operand {
   bool AlongDepth;
   /// Each run may be read on to a whole vector. Along the depth, zeros follow it.
   bool Padded = false;
+  /// If not null, this is the f32 value, and `Value` is its bf16 part number `plane()`.
+  const Term *Unsplit = nullptr;
+
+  static Expr plane() { return Expr::variable("plane", SplitPlanes); }
+  const Term *whole() const { return Unsplit ? Unsplit : Value; }
 
   static Operand of(const Term *Value, const Dimension &Side, const Dimension &Depth);
   const Dimension &run() const { return AlongDepth ? Depth : Side; }
@@ -114,11 +123,14 @@ using TiledStage = std::function<Stage(const Contraction &, const TileGrid &)>;
 /// Adds the stage, cut along the depth where its tiles alone would leave most of a GPU idle.
 void addTiled(Planner P, const Contraction &C, TileGrid Grid, const TiledStage &Make);
 
+/// Whether the operand reads most of its elements several times, as a convolution's image does.
+bool isWindow(const Contraction &C, const Operand &Of);
 /// Adds a launch that copies an operand into aligned and padded runs, unless that would expand it.
-void repack(const Planner &P, const Contraction &C, Operand &Of);
+/// With `Split`, the copy of an f32 operand is planes of bf16.
+void repack(const Planner &P, const Contraction &C, Operand &Of, bool Split = false);
 /// Puts the longest axis of a window's depth last, as a convolution's channels, and adds launches
 /// that make it whole vectors in memory. The lanes of a load then share their place in the window.
-void putChannelsLast(const Planner &P, Contraction &C, int64_t Lanes);
+void putChannelsLast(const Planner &P, Contraction &C, int64_t Lanes, bool Split = false);
 
 /// The 16-bit value that a term only widens, or the term itself.
 const Term *narrowed(const Term *T);

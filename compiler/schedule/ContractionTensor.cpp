@@ -17,6 +17,9 @@ namespace {
 constexpr int64_t CopyLanes = 8;
 /// Two groups of this tile fit a multiprocessor, and each hides the other's epilogue.
 constexpr int64_t LargestTile = 128;
+/// A 16-bit tile this wide reads a quarter less for its work, but has a multiprocessor to itself.
+/// Nothing hides its start and its epilogue, so it pays only from some depth and rounds on.
+constexpr int64_t WideTile = 256, WideTileDepth = 512, WideTileRounds = 6;
 /// Smaller products are over before the ring has filled.
 constexpr int64_t ShortestSide = 32, FewestHalfSteps = 1 << 21, FewestSplitSteps = 1 << 26;
 
@@ -28,6 +31,8 @@ struct WarpPlan {
   int64_t WarpRows, WarpColumns;
   int64_t Stages;
   bool Turned; ///< the stores run along the rows
+  /// The products that may still run when the next step starts. Each keeps its stage of the ring.
+  int64_t Lag = 0;
 };
 
 class TensorEmitter {
@@ -55,32 +60,52 @@ public:
 private:
   int64_t ringBytes() const { return S.Stages * (A.bytes() + B.bytes()); }
 
+  /// Fills an operand's tile, or one of its planes, so many bytes into each stage of the ring.
+  struct Feed : TileFiller {
+    int64_t Offset;
+  };
+
+  void addFeeds(std::vector<Feed> &Feeds, SharedTile Tile, const Operand &Of, Expr Corner,
+                int64_t Offset) {
+    int64_t Count = Of.Unsplit ? std::exchange(Tile.Planes, 1) : 1;
+    for (int64_t Plane = 0; Plane < Count; ++Plane) {
+      Substitution Outer = At.Outer;
+      Outer.set(Operand::plane(), Plane);
+      auto Place = [this, &Of, Outer, Corner](Expr Step, Expr Side, Expr Depth, unsigned Lanes) {
+        return Of.at(Outer, Corner + Side, Step * G.Depth + Depth, Lanes);
+      };
+      Feeds.push_back({TileFiller(E, Tile, Place), Offset + Plane * Tile.bytes()});
+    }
+  }
+
   void accumulate(const Fragments &Sums) {
     Expr Ring = allocateTiles(E, ringBytes());
-    auto Filler = [&](const SharedTile &Tile, const Operand &Of, Expr Corner) {
-      return TileFiller(E, Tile,
-                        [this, &Of, Corner](Expr Step, Expr Side, Expr Depth, unsigned Lanes) {
-                          return Of.at(At.Outer, Corner + Side, Step * G.Depth + Depth, Lanes);
-                        });
+    std::vector<Feed> Feeds;
+    addFeeds(Feeds, A, C.Left[0], At.Row, 0);
+    size_t Right = Feeds.size();
+    addFeeds(Feeds, B, C.Right[0], At.Column, A.bytes());
+    auto Slot = [&](size_t I, Expr Step) {
+      return Ring + mod(Step, S.Stages) * (A.bytes() + B.bytes()) + Feeds[I].Offset;
     };
-    std::array Fillers{Filler(A, C.Left[0], At.Row), Filler(B, C.Right[0], At.Column)};
-    auto Slot = [&](size_t Operand, Expr Step) {
-      return Ring + mod(Step, S.Stages) * (A.bytes() + B.bytes()) + Operand * A.bytes();
+    auto Filled = [&](size_t I, Expr Step) {
+      SharedTile Tile = Feeds[I].tile(Slot(I, Step));
+      Tile.Planes = A.Planes;
+      return Tile;
     };
     auto Existing = [&](Expr Step) { return E.define("next", Step, At.Last + 1); };
     auto StartCopies = [&](Expr Step) {
       E.when({At.End - 1 - Step}, [&] {
-        for (auto [I, Each] : llvm::enumerate(Fillers))
+        for (auto [I, Each] : llvm::enumerate(Feeds))
           if (Each.copiesAsync())
             Each.fill(Existing(Step), Slot(I, Step));
       });
       Unit.commitCopies();
     };
-    for (int64_t Ahead = 0; Ahead < S.Stages - 1; ++Ahead)
+    for (int64_t Ahead = 0; Ahead < S.Stages - 1 - S.Lag; ++Ahead)
       StartCopies(At.First + Ahead);
     // An operand that goes by registers is read two steps ahead, and written one step ahead.
-    std::array<Terms, 2> Held;
-    for (auto [I, Each] : llvm::enumerate(Fillers))
+    std::vector<Terms> Held(Feeds.size());
+    for (auto [I, Each] : llvm::enumerate(Feeds))
       if (!Each.copiesAsync()) {
         Each.fill(Existing(min(At.First, At.Last)), Slot(I, At.First));
         for (const Term *Value : Each.read(Existing(min(At.First + 1, At.Last))))
@@ -89,22 +114,23 @@ private:
 
     E.loop("step", At.First, At.End, 1, At.Last + 1, [&](Expr Step) {
       auto Multiply = [&] {
-        Unit.multiply(Sums, Fillers[0].tile(Slot(0, Step)), Row, Fillers[1].tile(Slot(1, Step)),
-                      Column, true);
+        Unit.multiply(Sums, Filled(0, Step), Row, Filled(Right, Step), Column, true);
       };
-      Unit.awaitTiles(S.Stages - 2);
+      Unit.awaitTiles(S.Stages - 2 - S.Lag);
       if (S.Warpgroups)
         Multiply();
-      StartCopies(Step + S.Stages - 1);
-      for (auto [I, Each] : llvm::enumerate(Fillers))
+      StartCopies(Step + S.Stages - 1 - S.Lag);
+      for (auto [I, Each] : llvm::enumerate(Feeds))
         if (!Each.copiesAsync()) {
           Each.write(Held[I], Slot(I, Step + 1));
           E.assign(Held[I], Each.read(Existing(min(Step + 2, At.Last))));
         }
       if (!S.Warpgroups)
         Multiply();
-      Unit.await(Sums);
+      Unit.await(Sums, S.Lag);
     });
+    if (S.Lag > 0)
+      Unit.await(Sums);
   }
 
   void finish(const Fragments &Sums) {
@@ -157,23 +183,30 @@ private:
   Expr Row, Column;
 };
 
+bool isSplit(const Contraction &C) { return C.Left[0].whole()->Type == DType::f32; }
+
 void addTiles(const Planner &P, const Contraction &C, bool Warpgroups, int64_t Rows,
               int64_t Columns, bool Turned = false) {
-  bool Split = C.Left[0].Value->Type == DType::f32;
+  bool Split = isSplit(C);
+  Rows = P.Target.choose("tile_rows", Rows, {64, LargestTile});
   if (!Turned) {
-    Rows = P.Target.choose("tile_rows", Rows, {64, LargestTile});
-    Columns = P.Target.choose("tile_columns", Columns, {64, LargestTile});
+    Columns = P.Target.choose("tile_columns", Columns, {64, LargestTile, WideTile},
+                              Warpgroups && !Split ? WideTile : LargestTile);
   }
   // Hopper's rings leave room for a second group. Older cards promise only 48 KiB.
   TileGrid Grid{Rows, Columns, (Warpgroups ? 64 : 32) / (Split ? 2 : 1)};
   WarpPlan S{Warpgroups, 16, Columns, Split ? 2 : 3, Turned};
-  // With no other group to hide the wait for memory, a longer ring does.
-  if (Warpgroups && !Split &&
-      (Rows + Columns <= LargestTile || knownAtLeast(P.Target.Processors, Grid.tiles(C))))
-    S.Stages = std::min<int64_t>(3 * 2 * LargestTile / (Rows + Columns), 6);
-  if (Warpgroups && !Split)
-    S.Stages =
-        P.Target.choose("stages", S.Stages, {2, 3, 4, 6}, 4 * 2 * LargestTile / (Rows + Columns));
+  if (Warpgroups && !Split) {
+    int64_t Longest = std::min<int64_t>(6 * 2 * LargestTile / (Rows + Columns), 6);
+    // With no other group to hide the wait for memory, a longer ring does.
+    if (Columns == WideTile)
+      S.Stages = Longest;
+    else if (Rows + Columns <= LargestTile || knownAtLeast(P.Target.Processors, Grid.tiles(C)))
+      S.Stages = std::min<int64_t>(3 * 2 * LargestTile / (Rows + Columns), 6);
+    S.Stages = P.Target.choose("stages", S.Stages, {2, 3, 4, 6}, Longest);
+    S.Lag = Columns == WideTile && S.Stages > 2;
+  }
+
   if (!Warpgroups) {
     S.WarpRows = Rows / 2;
     S.WarpColumns = Split && Columns > 64 ? Columns / 4 : Columns / 2;
@@ -188,21 +221,46 @@ void addTiles(const Planner &P, const Contraction &C, bool Warpgroups, int64_t R
   });
 }
 
+/// wgmma takes rows 64 at a time but columns 16 at a time, so a short side goes across.
+void planShortRows(Planner &P, const Contraction &C) {
+  /// A few tokens' product takes as long as reading its weights, if those are this many.
+  constexpr int64_t FewRows = 32, ManyWeights = 1 << 22;
+  bool Fixed = C.Rows.count().constant().has_value(), Half = !isSplit(C);
+  int64_t Short = llvm::alignTo(C.Rows.count().constant().value_or(FewRows), 16);
+  if (Short % 64 == 0 || Short > LargestTile || (!Fixed && !Half))
+    return;
+  Expr Long = C.Columns.count() * C.Batch.count();
+  if (auto Filled = Fixed ? P.option({Long - LargestTile * P.Target.Processors}) : std::nullopt)
+    addTiles(*Filled, C.turned(), true, Short > 64 ? 64 : LargestTile, Short, true);
+  if (auto Streamed = Half && Short <= FewRows
+                          ? P.option({Short - C.Rows.count(), Long * C.Depth.count() - ManyWeights})
+                          : std::nullopt)
+    addTiles(*Streamed, C.turned(), true, 64, Short, true);
+}
+
+void planWideTiles(Planner &P, const Contraction &C) {
+  if (isSplit(C))
+    return;
+  Expr Tiles = TileGrid{LargestTile, WideTile, 1}.tiles(C);
+  Expr Fits = 11 * TileGrid{LargestTile, LargestTile, 1}.tiles(C) - 20 * Tiles;
+  if (auto Filled = P.option({C.Rows.count() - 1 - LargestTile / 2, C.Depth.count() - WideTileDepth,
+                              Fits, Tiles - WideTileRounds * P.Target.Processors}))
+    addTiles(*Filled, C, true, LargestTile, WideTile);
+}
+
 void planTiles(Planner P, const Contraction &C) {
   forTensorCores(P, [&](Planner &Each, bool Warpgroups) {
-    // wgmma takes rows 64 at a time but columns 16 at a time, so a short side goes across.
-    int64_t Short = C.Rows.count().constant().value_or(LargestTile);
-    if (Warpgroups && Short < LargestTile && llvm::alignTo(Short, 16) < llvm::alignTo(Short, 64))
-      if (auto Long = Each.option(
-              {C.Columns.count() * C.Batch.count() - LargestTile * P.Target.Processors}))
-        addTiles(*Long, C.turned(), true, Short > 64 ? 64 : LargestTile, llvm::alignTo(Short, 16),
-                 true);
+    if (Warpgroups) {
+      planShortRows(Each, C);
+      planWideTiles(Each, C);
+    }
     for (int64_t Rows = C.Rows.tileSide(64, LargestTile); Rows >= 64; Rows /= 2) {
       TileGrid Large{Rows, C.Columns.tileSide(32, LargestTile), 1};
       Expr Tall = Rows == 64 ? 0 : C.Rows.count() - 1 - Rows / 2;
-      if (auto Filled =
-              Each.option({Tall, Large.tiles(C) - (Rows == 64 ? P.Target.Processors * 3 / 4
-                                                              : P.Target.EnoughGroups / 10)}))
+      if (auto Filled = Each.option(
+              {Tall, C.Columns.count() - 1 - (Large.Columns == LargestTile ? LargestTile / 2 : 0),
+               Large.tiles(C) -
+                   (Rows == 64 ? P.Target.Processors * 3 / 4 : P.Target.EnoughGroups / 10)}))
         addTiles(*Filled, C, Warpgroups, Large.Rows, Large.Columns);
       if (!Warpgroups)
         break;
@@ -237,6 +295,28 @@ std::optional<Index> copyConditions(const Operand &Of) {
   return Sizes;
 }
 
+/// Has a launch ahead split a large convolution's weights, which every tile would do again, and its
+/// image if that is copied anyway. Planes are half as many bytes again, so other products lose.
+void planFromPlanes(Planner &P, Contraction C) {
+  /// About where the extra launch costs a tenth of the product.
+  constexpr int64_t FewestSteps = 1 << 30, MostElements = 1 << 28;
+  auto IsLong = [](Expr Axis) { return estimated(extentOf(Axis)) >= FewestChannels; };
+  if (!(isWindow(C, C.Left[0]) || isWindow(C, C.Right[0])) || llvm::none_of(C.Depth.Axes, IsLong))
+    return;
+  Index Guards{deviceFact(format::DeviceFact::warpgroup_products) - 1,
+               C.multiplications() - FewestSteps};
+  for (const Term *Load : loadsOf({C.Left[0].Value, C.Right[0].Value}))
+    Guards.push_back(MostElements - Load->From->Count);
+  std::optional<Planner> Large =
+      P.Target.choose("planes", true, {false}) ? P.option(Guards) : std::nullopt;
+  if (!Large)
+    return;
+  putChannelsLast(*Large, C, CopyLanes, true);
+  repack(*Large, C, C.Left[0], true);
+  repack(*Large, C, C.Right[0], true);
+  planTiles(*Large, C);
+}
+
 } // namespace
 
 void planOnTensorCores(Planner &P, const Contraction &Given) {
@@ -256,6 +336,8 @@ void planOnTensorCores(Planner &P, const Contraction &Given) {
   if (Half) {
     C.Left[0].Value = Left;
     C.Right[0].Value = Right;
+  } else {
+    planFromPlanes(*Large, C);
   }
   putChannelsLast(*Large, C, Half ? CopyLanes : 4);
   Index Sizes{C.Columns.count()};

@@ -20,7 +20,7 @@ static llvm::ArrayRef<std::pair<unsigned, unsigned>> planePairs(const SharedTile
 }
 
 SharedTile SharedTile::of(const Operand &X, int64_t Side, int64_t Depth) {
-  return {Side, Depth, X.AlongDepth, X.Value->Type == DType::f32 ? 3U : 1U};
+  return {Side, Depth, X.AlongDepth, X.whole()->Type == DType::f32 ? unsigned(SplitPlanes) : 1U};
 }
 
 Expr SharedTile::offset(Expr InSide, Expr InDepth) const {
@@ -180,7 +180,7 @@ std::string MatrixUnit::descriptor(const SharedTile &T, unsigned Plane, Expr Sid
       Leading << 16 | (8 * LineBytes / 16) << 32 | uint64_t(8 - std::countr_zero(LineBytes)) << 62;
   Expr Address = T.Address + Plane * T.planeBytes() + T.offset(Side, Depth);
   int64_t Constant = Address.constantTerm();
-  return fmt::format(R"("l"({:#x}UL + ((uint){} >> 4)))", Fields + Constant / 16,
+  return fmt::format(R"("l"({:#x}UL + ((int){} >> 4)))", Fields + Constant / 16,
                      E.offset(Address - Constant));
 }
 
@@ -268,9 +268,10 @@ void MatrixUnit::multiply(const Fragments &Into, const Fragments &A, const Share
     warpgroupInstruction("wgmma.commit_group.sync.aligned");
 }
 
-void MatrixUnit::await(const Fragments &Into) {
+void MatrixUnit::await(const Fragments &Into, int64_t Pending) {
   if (Warpgroups)
-    warpgroupInstruction("wgmma.wait_group.sync.aligned 0", Split ? &*Split : &Into);
+    warpgroupInstruction(fmt::format("wgmma.wait_group.sync.aligned {}", Pending),
+                         Split ? &*Split : &Into);
   if (Split)
     E.line(fmt::format("{}({}, {}, {});", E.helpers("clk_add_array", DType::f32), Into.Name,
                        Split->Name, Into.count()));

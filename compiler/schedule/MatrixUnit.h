@@ -84,8 +84,9 @@ public:
                 Expr Column, bool Add);
   /// Likewise, where A is earlier results, which are rounded to 16 bits.
   void multiply(const Fragments &Into, const Fragments &A, const SharedTile &B);
-  /// Must come between a multiplication and any other use of its results.
-  void await(const Fragments &Into);
+  /// Must come between a multiplication and any other use of its results. The last `Pending`
+  /// multiplications may run on.
+  void await(const Fragments &Into, int64_t Pending = 0);
 
 private:
   std::string loadFragment(const SharedTile &T, unsigned Plane, Expr Side, int64_t Depth,

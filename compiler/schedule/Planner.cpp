@@ -7,11 +7,19 @@
 
 namespace clinker {
 
+/// Leaves room below 2^31 for the tiles that hang over the end of a tensor.
+static constexpr int64_t LargestNarrowIndex = (int64_t(1) << 31) - (1 << 26);
+
 Expr shortfallOf(llvm::ArrayRef<Expr> Guards) {
   Expr Sum = 0;
   for (Expr Guard : Guards)
     Sum = Sum + Expr::alias("failing", max(-Guard, 0));
   return Expr::alias("shortfall", Sum);
+}
+
+/// 1 where all guards hold, and 0 elsewhere.
+static Expr whereAllHold(llvm::ArrayRef<Expr> Guards) {
+  return Expr::alias("launched", max(1 - shortfallOf(Guards), 0));
 }
 
 std::optional<Planner> Planner::split(Index Guards) {
@@ -59,12 +67,16 @@ void Planner::add(Stage S) const {
 }
 
 const Buffer *Planner::temporary(llvm::StringRef Name, DType Type, Expr Count) const {
-  return Temporaries->emplace_back(onlyWhere(When, Name, Type, Count));
+  Index Used = When;
+  if (!WideIndices && !knownAtLeast(LargestNarrowIndex, Count)) {
+    TemporariesFit->push_back(LargestNarrowIndex - Count * whereAllHold(When));
+    Used.push_back(LargestNarrowIndex - Count);
+  }
+  return Temporaries->emplace_back(onlyWhere(Used, Name, Type, Count));
 }
 
 const Buffer *onlyWhere(llvm::ArrayRef<Expr> Guards, llvm::StringRef Name, DType Type, Expr Count) {
-  return Buffer::create(Name.str(), Type,
-                        Count * Expr::alias("launched", max(1 - shortfallOf(Guards), 0)));
+  return Buffer::create(Name.str(), Type, Count * whereAllHold(Guards));
 }
 
 unsigned lanesFor(const TargetInfo &Target, llvm::ArrayRef<const Term *> Accesses, Expr Axis) {
@@ -150,8 +162,6 @@ static void planNests(Planner P, const Group &G) {
 }
 
 std::vector<Stage> planGroup(const Group &G, const TargetInfo &Target) {
-  /// Leaves room below 2^31 for the tiles that hang over the end of a tensor.
-  constexpr int64_t LargestNarrowIndex = (int64_t(1) << 31) - (1 << 26);
   Index Fits;
   auto Bound = [&](Expr Size) {
     if (!llvm::is_contained(Fits, LargestNarrowIndex - Size))
@@ -165,10 +175,15 @@ std::vector<Stage> planGroup(const Group &G, const TargetInfo &Target) {
   });
   std::vector<Stage> Stages;
   Planner P(Target, Stages);
-  if (std::optional<Planner> Narrow = P.split(Fits)) {
+  if (std::optional<Planner> Narrow = Planner(P).split(Fits)) {
     planNests(*Narrow, G);
-    P.GeneralOnly = true;
+    for (Stage &S : Stages)
+      S.When.append(P.temporariesFit());
+    Fits.append(P.temporariesFit());
   }
+  P.GeneralOnly = P.split(Fits).has_value();
+  if (!P.GeneralOnly)
+    Stages.clear();
   P.WideIndices = true;
   if (!P.done())
     planNests(P, G);

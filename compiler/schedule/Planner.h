@@ -53,11 +53,14 @@ public:
   void add(Stage S) const;
   /// A buffer for the stages to pass values in, which is empty where they are not launched.
   const Buffer *temporary(llvm::StringRef Name, DType Type, Expr Count) const;
+  /// The guards that all those have 32-bit indices. A padded copy can outgrow every operand.
+  const Index &temporariesFit() const { return *TemporariesFit; }
 
 private:
   std::vector<Stage> &Stages;
   std::shared_ptr<std::vector<const Buffer *>> Temporaries =
       std::make_shared<std::vector<const Buffer *>>();
+  std::shared_ptr<Index> TemporariesFit = std::make_shared<Index>();
   Index When;
   llvm::SmallVector<std::pair<Expr, int64_t>> Multiples;
   bool Done = false;

@@ -62,7 +62,8 @@ bool repeatStencil(PointwiseKernel &K, const TargetInfo &Target) {
       continue;
     // A CPU finds the neighbours in its cache, and gains only where much else is shared.
     double Best = operationsIn(Values) * (Target.serial() ? 0.65 : 1);
-    for (int64_t Rows : {StencilRows / 2, StencilRows}) {
+    int64_t Most = K.Lanes == 1 ? 2 * StencilRows : StencilRows;
+    for (int64_t Rows = 2; Rows <= Most; Rows *= 2) {
       unsigned Operations = operationsIn(valuesOf(copiesAlong(K.N.Stores, Axis, Rows, Axis)));
       if (Operations <= LargestStencil && Operations < Best * double(Rows) &&
           !knownAtLeast(Rows - 1, K.Grid[I]))
@@ -134,22 +135,54 @@ Stage stageOf(PointwiseKernel K, const TargetInfo &Target) {
   return K.stage(Target);
 }
 
-/// The lanes with which a GPU keeps to rows that are not whole vectors, or 0 where it does better
-/// to run on across their ends. That costs a division for each element of a load that lies
-/// otherwise than the stores, and a stencil's lanes then share nothing.
-unsigned lanesInOddRows(const Nest &N, unsigned Lanes, int64_t Channels) {
+/// The loads that move along both of the last two axes.
+Terms imageLoads(const Nest &N) {
+  Terms Loads = loadsOf(valuesOf(N.Stores));
+  llvm::erase_if(
+      Loads, [&](const Term *T) { return !T->uses(N.Rows.back()) || !T->uses(N.Rows.end()[-2]); });
+  return Loads;
+}
+
+bool isStencil(const Nest &N) {
+  Terms Loads = imageLoads(N);
+  return llvm::any_of(N.Rows, [&](Expr Axis) { return readsNeighbours(Loads, Axis); });
+}
+
+/// Whether vectors that run on across the ends of rows would cost a division for each element.
+bool liesOtherwise(const Nest &N) {
+  return llvm::any_of(imageLoads(N),
+                      [&](const Term *T) { return !(T->At - N.Stores[0].At).constant(); });
+}
+
+/// How far apart the rows of the loads are. Lanes share aligned vectors only where those are whole
+/// numbers of them. That must be asked of run-time sizes, and a strided load is slow without it.
+Index pitchesOf(const Nest &N) {
+  Index Pitches;
+  for (const Term *T : imageLoads(N)) {
+    int64_t Stride = fixedStrideOf(T, N.Rows.back());
+    Expr Pitch = strideOf(T, N.Rows.end()[-2]).value_or(0);
+    if (auto [Half, Rest] = divideTerms(Pitch, 2); Stride == 2 && Rest == 0)
+      Pitch = Half;
+    if ((Stride == 2 || (Stride == 1 && !Pitch.constant())) &&
+        !llvm::is_contained(Pitches, Pitch) && Pitch != extentOf(N.Rows.back()))
+      Pitches.push_back(Pitch);
+  }
+  return Pitches;
+}
+
+/// Keeps a GPU's work-items to rows that are not whole vectors, unless those are short.
+void planOddRows(Planner &P, const Nest &N) {
   /// Lanes that are read one by one still pay where a window this wide lets them share most.
   constexpr int64_t WideWindow = 8;
-  Terms Loads = loadsOf(valuesOf(N.Stores));
-  Expr Last = N.Rows.back();
-  llvm::erase_if(Loads,
-                 [&](const Term *T) { return !T->uses(Last) || !T->uses(N.Rows.end()[-2]); });
-  if (llvm::any_of(N.Rows, [&](Expr Axis) { return readsNeighbours(Loads, Axis); }))
-    return readsNeighbours(Loads, Last, WideWindow) ? FewerLanes : 1;
-  auto LiesOtherwise = [&](const Term *T) { return !(T->At - N.Stores[0].At).constant(); };
-  if (Lanes <= FewerLanes || llvm::none_of(Loads, LiesOtherwise))
-    return 0;
-  return Channels > 1 ? 1 : FewerLanes;
+  std::optional<Planner> Long = P.option({extentOf(N.Rows.back()) - 3 * FewerLanes});
+  if (!Long)
+    return;
+  unsigned Lanes = readsNeighbours(imageLoads(N), N.Rows.back(), WideWindow) ? FewerLanes : 1;
+  Stage Ragged = stageOf({N, 1, Lanes, false}, P.Target);
+  if (Index Pitches = pitchesOf(N); Lanes > 1 && !Pitches.empty())
+    if (std::optional<Planner> Aligned = Long->optionMultiples(Pitches, Lanes))
+      Aligned->add(Ragged);
+  Long->add(Ragged);
 }
 
 unsigned lanesOf(const TargetInfo &Target, const Nest &N, int64_t Channels) {
@@ -188,21 +221,27 @@ void planPointwise(Planner P, Nest N) {
   for (size_t Inner = 1; Inner < Rank; ++Inner) {
     Expr Length = product(llvm::ArrayRef(Extents).take_back(Inner));
     std::optional<int64_t> Added = Extents[Rank - Inner].constant();
+    // A stencil's lanes would share nothing across the ends of rows.
+    bool Rows = !Serial && Inner == 1 && Lanes > 1, Stencil = Rows && isStencil(N);
+    bool Narrow = Rows && Lanes > FewerLanes && (Stencil || liesOtherwise(N));
+    Index Sizes = Stencil ? pitchesOf(N) : Index{};
+    Sizes.push_back(Length);
     // A CPU needs no alignment, except to pick interleaved elements out of whole vectors.
     if (Inner == 1 || (!Serial && Added.value_or(0) % 2 == 0)) {
       Expr Long = Inner == 1 || Extents.back().constant() ? 0 : Extents.back() - ShortestPeriod;
-      if (std::optional<Planner> Whole = P.optionMultiples(Length, Lanes, {Long}))
+      if (std::optional<Planner> Whole = P.optionMultiples(Sizes, Lanes, {Long}))
         Add(*Whole, Inner, Lanes, true);
     }
     if (Serial) {
       if (auto Long = P.option({Length - shortestCpuRow(N, Inner)}))
         Add(*Long, Inner, Lanes, false);
-    } else if (unsigned Odd = Inner == 1 && Lanes > 1 ? lanesInOddRows(N, Lanes, Channels) : 0) {
-      if (auto Whole = Lanes > FewerLanes ? P.optionMultiples(Length, FewerLanes) : std::nullopt)
-        Add(*Whole, 1, FewerLanes, true);
-      if (auto Long = P.option({Length - 3 * FewerLanes}))
-        Add(*Long, 1, Odd, false);
+    } else if (auto Whole = Narrow ? P.optionMultiples(Sizes, FewerLanes) : std::nullopt) {
+      Add(*Whole, 1, FewerLanes, true);
     }
+    if (Stencil || (Narrow && Channels > 1))
+      planOddRows(P, N);
+    else if (Narrow)
+      Lanes = FewerLanes;
   }
   if (!P.done())
     Add(P, Rank, Lanes, mod(N.rowCount(), Lanes) == 0);

@@ -82,11 +82,13 @@ private:
   }
 
   /// A stencil's loads are only kept within their buffer, so that lanes can share them. No output
-  /// takes the place of what is read at several places.
+  /// takes the place of what is read at several places. Its weights are the first lane's too.
   std::vector<Store> atRaggedVector(llvm::ArrayRef<Store> Stores, Expr Vector) const {
     Rewriter Masked(placeOf(Vector), {laneGuard(Vector, laneVariable(Lanes))});
     Terms Loads = loadsOf(valuesOf(Stores));
     for (const Term *T : Whole || Inner > 1 ? Terms() : Loads) {
+      if (T->Lookups.empty() && !T->usesAny(inner()))
+        Masked.replace(T, T);
       auto IsShifted = [&](const Term *Other) {
         return Other->From == T->From && Other->At != T->At;
       };

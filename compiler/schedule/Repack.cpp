@@ -6,8 +6,8 @@
 namespace clinker {
 namespace {
 
-/// With fewer channels, the zeros that fill their last vector are much of the work.
-constexpr int64_t FewestChannels = 32, FewestInRow = 5;
+/// With a narrower window, the zeros that fill its vector are much of the work.
+constexpr int64_t FewestInRow = 5;
 
 double elementsRead(const Term *Value) {
   double Read = 0;
@@ -16,9 +16,26 @@ double elementsRead(const Term *Value) {
   return Read;
 }
 
+/// Adds a launch that stores a value of the axes in their order, whole or as planes of bf16. Gives
+/// the load of that copy at `Read`.
+const Term *copied(const Planner &P, const Index &Axes, const Term *Value, Expr Read, bool Split) {
+  Expr Count = product(extentsOf(Axes));
+  int64_t Planes = Split ? SplitPlanes : 1;
+  const Buffer *Packed = P.temporary("packed", Split ? DType::bf16 : Value->Type, Planes * Count);
+  std::vector<Store> Stores;
+  for (int64_t Plane = 0; Plane < Planes; ++Plane) {
+    if (Plane > 0)
+      Value = apply(Fn::Sub, {Value, convert(Stores.back().Value, DType::f32)});
+    Stores.push_back({Packed, Plane * Count + flatIndexOf(Axes), convert(Value, Packed->Type)});
+  }
+  planPointwise(P, {Axes, {}, Stores});
+  return load(Packed, (Split ? Operand::plane() * Count : 0) + Read);
+}
+
 /// Copies what a window's load reads to [outer axes, pixel, channel], and returns the load of that.
 /// The pixel is the rest of the offset, whatever it is made of. Null if it is not linear.
-const Term *withChannelsLast(const Planner &P, const Term *Load, Expr Channel, Expr Padded) {
+const Term *withChannelsLast(const Planner &P, const Term *Load, Expr Channel, Expr Padded,
+                             bool Split) {
   std::optional<Expr> Plane = strideOf(Load, Channel);
   if (!Plane || *Plane == 0 || !Load->Lookups.empty())
     return nullptr;
@@ -44,47 +61,52 @@ const Term *withChannelsLast(const Planner &P, const Term *Load, Expr Channel, E
   Axes.append({Place, Padded});
   if (!Place.atom() || estimated(product(extentsOf(Axes))) > 2 * estimated(Load->From->Count))
     return nullptr;
-  const Buffer *Packed = P.temporary("packed", Load->Type, product(extentsOf(Axes)));
   Index Exists{extentOf(Channel) - 1 - Padded, From, Load->From->Count - 1 - From};
-  planPointwise(P, {Axes, {}, {{Packed, flatIndexOf(Axes), load(Load->From, From, Exists)}}});
-  return load(Packed, Substitution(Place, Pixel - Lowest)(flatIndexOf(Axes)));
+  return copied(P, Axes, load(Load->From, From, Exists),
+                Substitution(Place, Pixel - Lowest)(flatIndexOf(Axes)), Split);
 }
 
 /// Likewise for a window that is nothing but a load, or one among zeros.
-const Term *windowWithChannelsLast(const Planner &P, const Term *Value, Expr Channel, Expr Padded) {
+const Term *windowWithChannelsLast(const Planner &P, const Term *Value, Expr Channel, Expr Padded,
+                                   bool Split) {
   if (Value->K == Term::Load && Value->Guards.empty())
-    return withChannelsLast(P, Value, Channel, Padded);
+    return withChannelsLast(P, Value, Channel, Padded, Split);
   if (!isAmongZeros(Value) || holds(Value->Guards)->uses(Channel))
     return nullptr;
-  const Term *Inner = windowWithChannelsLast(P, Value->Operands[0], Channel, Padded);
+  const Term *Inner = windowWithChannelsLast(P, Value->Operands[0], Channel, Padded, Split);
   return Inner ? amongZeros(Value->Guards, Inner) : nullptr;
 }
 
 } // namespace
 
-void repack(const Planner &P, const Contraction &C, Operand &Of) {
+bool isWindow(const Contraction &C, const Operand &Of) {
+  return estimated(Of.Side.count() * C.Depth.count()) >
+         2 * elementsRead(Of.Value) /
+             estimated(Of.Value->usesAny(C.Batch.Axes) ? C.Batch.count() : 1);
+}
+
+void repack(const Planner &P, const Contraction &C, Operand &Of, bool Split) {
   Index Axes = C.Batch.Axes;
   llvm::erase_if(Axes, [&](Expr Axis) { return !Of.Value->uses(Axis); });
   llvm::append_range(Axes, (Of.AlongDepth ? Of.Side : Of.Depth).Axes);
   // Runs start on lines of the cache, so that no tile reads a line that it half uses.
   constexpr int64_t LineElements = 64;
   Expr Pitch = Expr::alias("lines", ceilDiv(Of.run().count(), LineElements)) * LineElements;
-  Expr Count = product(extentsOf(Axes)) * Pitch, Line = flatIndexOf(Axes) * Pitch;
-  if (Of.Padded ||
+  Expr Line = flatIndexOf(Axes) * Pitch;
+  if (Of.Unsplit || (Of.Padded && !Split) ||
       estimated(product(extentsOf(Axes)) * Of.run().count()) > 2 * elementsRead(Of.Value))
     return;
   Expr Within = Expr::variable("within", Pitch);
   Substitution Place;
   Of.run().place(Place, Within);
   Axes.push_back(Within);
-  const Buffer *Packed = P.temporary("packed", Of.Value->Type, Count);
   const Term *Value = amongZeros({Of.run().count() - 1 - Within}, Rewriter(Place)(Of.Value));
-  planPointwise(P, {Axes, {}, {{Packed, Line + Within, Value}}});
-  Of.Value = load(Packed, Line + flatIndexOf(Of.run().Axes));
+  Of.Unsplit = Split ? Of.Value : nullptr;
+  Of.Value = copied(P, Axes, Value, Line + flatIndexOf(Of.run().Axes), Split);
   Of.Padded = true;
 }
 
-void putChannelsLast(const Planner &P, Contraction &C, int64_t Lanes) {
+void putChannelsLast(const Planner &P, Contraction &C, int64_t Lanes, bool Split) {
   Index &Axes = C.Depth.Axes;
   auto Extent = [](Expr Axis) { return estimated(extentOf(Axis)); };
   Expr *Last = std::ranges::max_element(Axes, {}, Extent);
@@ -110,19 +132,19 @@ void putChannelsLast(const Planner &P, Contraction &C, int64_t Lanes) {
   for (Operand *Of : {&C.Left[0], &C.Right[0]}) {
     Of->Depth = C.Depth;
     bool Whole = extentOf(Channel) == Count && scatteredBytes(loadsOf(Of->Value), Old) == 0;
-    bool IsWindow = estimated(Of->Side.count() * C.Depth.count()) >
-                    2 * elementsRead(Of->Value) /
-                        estimated(Of->Value->usesAny(C.Batch.Axes) ? C.Batch.count() : 1);
-    // An f32 window passes through registers anyway, where fixed strides cost it little.
+    bool IsWindow = isWindow(C, *Of);
+    // An f32 window can pass through registers, where fixed strides cost it little.
     bool Copies = HasChannels && (Of->Value->Type != DType::f32 || !C.multiplications().constant());
-    const Term *Packed =
-        IsWindow && Copies && !Whole ? windowWithChannelsLast(P, Of->Value, Old, Channel) : nullptr;
+    const Term *Packed = IsWindow && Copies && !Whole
+                             ? windowWithChannelsLast(P, Of->Value, Old, Channel, Split)
+                             : nullptr;
+    Of->Unsplit = Packed && Split ? Renamed(Of->Value) : nullptr;
     Of->Value = Packed ? Packed : Renamed(Of->Value);
     if (Of->Padded || (IsWindow && !Packed))
       continue;
     Of->AlongDepth = true;
     if (!Packed && !Whole)
-      repack(P, C, *Of);
+      repack(P, C, *Of, Split);
   }
 }
 

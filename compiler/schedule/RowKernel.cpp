@@ -33,6 +33,11 @@ public:
     Expr Row = K.AcrossRows ? mod(E.Item, Stride) : floorDiv(E.Item, K.TeamSize);
     Crew = {K.TeamSize, Stride, E.define("member", Member, K.TeamSize)};
     RowInGroup = E.define("row_in_group", Row, K.rowsPerGroup());
+    FirstStep = Crew.Member;
+    if (int64_t Width = K.PieceMembers)
+      FirstStep =
+          E.define("first", Crew.Member + floorDiv(Crew.Member, Width) * Width * (K.Slots - 1),
+                   K.TeamSize * K.Slots);
   }
 
   /// A unit is a block of rows, and one part of them.
@@ -122,7 +127,7 @@ private:
     if (K.Blocks > 1)
       for (const auto &[Row, Exists] : Rows) {
         std::vector<Store> Own = atRow(Stores, Row, {Exists});
-        batchOf(readyReductions(Own), {}, Crew.Member, K.Slots,
+        batchOf(readyReductions(Own), {}, FirstStep, K.Slots,
                 [&](Expr Step) { return guardsOf(Step); });
       }
     for (const auto &[Row, Exists] : Rows)
@@ -179,8 +184,7 @@ private:
          Scans = scansIn(valuesOf(Stores))) {
       const Term *Scan = *llvm::find_if(Scans, IsReady);
       Accumulator Of(Scan->How, Scan->Type);
-      Batch B =
-          batchOf({Scan}, {}, Crew.Member, K.Slots, [&](Expr Step) { return guardsOf(Step); });
+      Batch B = batchOf({Scan}, {}, FirstStep, K.Slots, [&](Expr Step) { return guardsOf(Step); });
       Terms Values, Totals;
       for (const Element &Each : B.Elements[0])
         Totals.push_back(scanInOrder(E, Of, Values.emplace_back(Of.merge(Each)[0]), K.Along.Lanes));
@@ -266,7 +270,8 @@ private:
     }
   }
 
-  Expr stepOf(unsigned Slot) const { return Slot * K.TeamSize + Crew.Member; }
+  Expr slotDistance() const { return K.PieceMembers ? K.PieceMembers : K.TeamSize; }
+  Expr stepOf(unsigned Slot) const { return FirstStep + Slot * slotDistance(); }
   Expr placeOf(unsigned Slot) const { return Slot * K.Along.Lanes + laneVariable(K.Along.Lanes); }
   Index guardsOf(Expr Step) const {
     return {Along.count() - 1 - Step, Along.laneGuard(Step, laneVariable(Along.Lanes))};
@@ -291,7 +296,7 @@ private:
     Batch B{std::vector<std::vector<Element>>(Reductions.size()), {}};
     Terms Values;
     for (unsigned Slot = 0; Slot < Slots; ++Slot) {
-      Expr Step = First + Slot * K.TeamSize;
+      Expr Step = First + Slot * slotDistance();
       Index Guards = GuardsOf(Step);
       llvm::erase_if(Guards, knownNonNegative);
       Rewriter At = atStep(FirstSlot + Slot, Step, Guards);
@@ -418,7 +423,7 @@ private:
   Walk Along;
   Index Run;
   Team Crew;
-  Expr RowInGroup, Part;
+  Expr RowInGroup, Part, FirstStep;
   /// The variable by which column reductions index what this work-item keeps for each position.
   Expr Place;
   int64_t CachedBytes = 0;

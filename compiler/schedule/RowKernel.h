@@ -35,6 +35,9 @@ struct RowKernel {
   unsigned Slots = 1;
   /// Those cover the row, which then stays in registers between passes.
   bool Resident = false;
+  /// If not 0, each so many members take one unbroken piece of a resident row. Their slots are then
+  /// a fixed distance apart, whatever the team's size, and need no addresses of their own.
+  unsigned PieceMembers = 0;
   /// Every step tests for the row's end, in place of a second loop for what is left over.
   bool Masked = false;
   /// Blocks of resident rows that a group loads together, to have more bytes on their way.

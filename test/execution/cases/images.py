@@ -42,6 +42,7 @@ case(
     max_pool2d(x, 3, stride=2, padding=1)
     conv1d(reshape(x, [6, 1, H * W]), taps)
     """,
+    runtime=[(19, 48), (18, 47), (9, 44)],
     fixed=[(37, 45)],
     x=SMALL,
     w=SMALL,

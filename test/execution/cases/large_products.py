@@ -35,6 +35,24 @@ for dtype, channels in (("f32", 33), ("f16", 43)):
         runtime=[(14, 31)],
         near=64,
     )
+# Weights are split ahead. So is an image that has its channels first and run-time sizes.
+case(
+    "large_conv_from_planes",
+    "x: f32[N, 67, 37, 35], w: f32[72, 67, 3, 3]",
+    """
+    conv2d(x, w, padding=1)
+    conv2d(clip(conv2d(sign(x)[:, :64], first, padding=1), -2, 2), second, padding=1)
+    """,
+    constants="first: f32[72, 64, 3, 3], second: f32[70, 72, 3, 3]",
+    runtime=[21],
+    fixed=[20],
+    near=64,
+    x=sprinkled(normal(0, 1), math.inf, 0.00001),
+    w=sprinkled(normal(0, 1), math.inf, 0.0001),
+    first=integers(-1, 2),
+    second=integers(-1, 2),
+)
+case("large_matmul_wide_tiles", "a: f16[M, 520], b: f16[520, 8200]", "a @ b", runtime=[9, 32, 3100], near=64)
 case(
     "large_conv_of_gathered_images",
     "x: f16[9, 32, 20, 20], ids: i32[6], w: f16[40, 32, 3, 3]",

@@ -53,6 +53,16 @@ for name, axis in (("rows", 1), ("columns", 0)):
     )
 
 
+# A run-time length picks a team and a count of slots. These lengths fill each, or just outgrow one.
+case(
+    "rows_at_each_count_of_slots",
+    "k: f32[M, N]",
+    "k - sum(k, axis=1, keepdims=true)\nsum(k * (k == max(k, axis=1, keepdims=true)), axis=1)",
+    runtime=[(19, full + more) for full in (64, 128, 192, 384, 4096, 6144, 8192, 16384) for more in (-1, 0, 1, 4)],
+    k=integers(-9, 10),
+)
+
+
 def every_operator(options):
     exact = [f"{name}(x{options})" for name in ("max", "min")]
     rounded = [f"{name}(x{options})  # near=16" for name in ("sum", "mean", "var", "std", "logsumexp")]

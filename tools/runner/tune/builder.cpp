@@ -16,6 +16,8 @@ void build_ahead(const Tuning &tuning) {
   const Catalog catalog(tuning, hardware.facts);
   detail::LoadedModule module(context, hardware, tuning.request.file);
   for (const std::size_t candidate : tuning.board.order) {
+    if (tuning.board.is_stopping)
+      return;
     std::atomic<Build> &state = tuning.board.trials[candidate].build;
     if (Build expected = Build::waiting; !state.compare_exchange_strong(expected, Build::started))
       continue;

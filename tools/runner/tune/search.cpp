@@ -30,6 +30,8 @@ constexpr double least_share = 0.01;
 constexpr double kernel_margin = 0.97, model_margin = 0.99;
 /// About the gap between two launches, which a kernel's own time leaves out.
 constexpr double launch_gap_us = 1.5;
+/// Outside a duel, a time is the median of this many.
+constexpr std::size_t timed_calls = 5;
 
 /// The more rounds a candidate has had, the nearer it must be to winning.
 bool is_hopeless(const Duel &duel) {
@@ -157,7 +159,7 @@ private:
 
   /// Each kernel gets candidates in proportion to its time, after those that the file has.
   void put_in_order() {
-    constexpr std::size_t timed_calls = 5;
+
     std::vector<Profile> calls(timed_calls);
     std::ranges::generate(calls, [&] { return profile(); });
     const auto time_of = [&](const Kernel *kernel) {
@@ -294,8 +296,10 @@ private:
     fmt::print("device    {}\ntarget    {}\ntried     {} of {} candidates\n", device_, target(),
                board_.tried(), board_.order.size());
     if (std::ranges::count(board_.trials, Outcome::won, &Trial::outcome) == 0) {
+      std::vector<double> times(timed_calls);
+      std::ranges::generate(times, [&] { return stream_us(false, calls_in_batch(usual_us)); });
       fmt::print("default   {:.2f} us a call\nno candidate is clearly faster\n",
-                 stream_us(false, calls_in_batch(usual_us)));
+                 exact_median(times));
       return false;
     }
     const int calls = calls_in_batch(std::max(usual_us, stream_us(true, 1)));
