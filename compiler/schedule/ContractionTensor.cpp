@@ -256,7 +256,8 @@ void planTiles(Planner P, const Contraction &C) {
     }
     for (int64_t Rows = C.Rows.tileSide(64, LargestTile); Rows >= 64; Rows /= 2) {
       TileGrid Large{Rows, C.Columns.tileSide(32, LargestTile), 1};
-      Expr Tall = Rows == 64 ? 0 : C.Rows.count() - 1 - Rows / 2;
+      // The taller tile is worth up to a fifth more rows past the end.
+      Expr Tall = 6 * 64 * ceilDiv(C.Rows.count(), 64) - 5 * Rows * ceilDiv(C.Rows.count(), Rows);
       if (auto Filled = Each.option(
               {Tall, C.Columns.count() - 1 - (Large.Columns == LargestTile ? LargestTile / 2 : 0),
                Large.tiles(C) -

@@ -96,7 +96,13 @@ void chooseCopies(PointwiseKernel &K, const TargetInfo &Target) {
   if (K.Inner > 1) {
     bool Long = K.Inner < N.Rows.size() && !Row.constant();
     Expr Period = Long ? Row : Row * Expr::alias("rows", ceilDiv(ShortestPeriod, max(Row, 1)));
-    return K.repeat(copiesFor(ceilDiv(K.Grid.back(), Period)), K.outer().size(), Period);
+    // Full vectors that share only their index arithmetic do best in pairs.
+    bool Pairs = llvm::all_of(Accesses, [&](const Term *T) {
+      return K.Lanes * size_of(T->Type) >= 16 &&
+             (!T->uses(N.Rows.back()) || T->uses(N.Rows.end()[-2]));
+    });
+    return K.repeat(std::min(copiesFor(ceilDiv(K.Grid.back(), Period)), Pairs ? 2U : 8U),
+                    K.outer().size(), Period);
   }
 
   for (size_t I = K.outer().size(); I-- > 0;) {

@@ -332,10 +332,11 @@ def loop(m, x):
     python = "; ".join(on_a_copy(each) for each in body)
     test = m.pick(None, None, "i < 2", "any($ > 1)")
     head = f"loop i in range({count}) {f'while {test} ' if test else ''}"
+    trial = f"$ = {x}; i = 0; {python}"  # a body must fit the shapes even if it never runs
     return m.block(
         m.dtype(x),
         f"$ = {x}; {head}{{ {'; '.join(body)} }}",
-        f"$ = {x}\nfor i in range({count}):\n  if not ({test or True}): break\n  {python}",
+        f"{trial}\n$ = {x}\nfor i in range({count}):\n  if not ({test or True}): break\n  {python}",
     )
 
 
