@@ -189,10 +189,9 @@ void addTiles(const Planner &P, const Contraction &C, bool Warpgroups, int64_t R
               int64_t Columns, bool Turned = false) {
   bool Split = isSplit(C);
   Rows = P.Target.choose("tile_rows", Rows, {64, LargestTile});
-  if (!Turned) {
+  if (!Turned)
     Columns = P.Target.choose("tile_columns", Columns, {64, LargestTile, WideTile},
                               Warpgroups && !Split ? WideTile : LargestTile);
-  }
   // Hopper's rings leave room for a second group. Older cards promise only 48 KiB.
   TileGrid Grid{Rows, Columns, (Warpgroups ? 64 : 32) / (Split ? 2 : 1)};
   WarpPlan S{Warpgroups, 16, Columns, Split ? 2 : 3, Turned};

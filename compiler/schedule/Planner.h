@@ -53,7 +53,7 @@ public:
   void add(Stage S) const;
   /// A buffer for the stages to pass values in, which is empty where they are not launched.
   const Buffer *temporary(llvm::StringRef Name, DType Type, Expr Count) const;
-  /// The guards that all those have 32-bit indices. A padded copy can outgrow every operand.
+  /// The guards that all temporaries fit 32-bit indices. A padded copy can outgrow every operand.
   const Index &temporariesFit() const { return *TemporariesFit; }
 
 private:

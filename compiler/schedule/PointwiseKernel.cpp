@@ -82,7 +82,8 @@ private:
   }
 
   /// A stencil's loads are only kept within their buffer, so that lanes can share them. No output
-  /// takes the place of what is read at several places. Its weights are the first lane's too.
+  /// takes the place of what is read at several places. What all lanes read needs no guard, since
+  /// the first lane exists.
   std::vector<Store> atRaggedVector(llvm::ArrayRef<Store> Stores, Expr Vector) const {
     Rewriter Masked(placeOf(Vector), {laneGuard(Vector, laneVariable(Lanes))});
     Terms Loads = loadsOf(valuesOf(Stores));

@@ -99,8 +99,8 @@ void RowPlanner::withLanes(Planner &P, llvm::function_ref<void(Planner &, const 
                            const Index &Guards) const {
   RowKernel Wide = Base;
   Walk &Lanes = laneWalk(Wide);
-  // Each lane of a column has a state of its own, which the team exchanges in local memory.
   unsigned Full = lanesFor(Target, N.Stores, Lanes.Axes.back());
+  // Each lane of a column has a state of its own, which the team exchanges in local memory.
   Lanes.Lanes = std::min(Full, Base.AcrossRows ? 4U : 8U);
   // Two slots of eight lanes would leave up to half of a held row's registers empty.
   if (Full == 8 && !singlePass() &&

@@ -6,7 +6,7 @@
 
 namespace clinker {
 
-/// The same on a CPU, where each element runs a loop.
+/// A group's share of a row, in place of ElementsPerGroup, where each element runs a loop.
 static constexpr int64_t LoopsPerCpuGroup = 256;
 /// Rows of a column block on a CPU: the lines beside one vector's are still cached for the next.
 static constexpr int64_t CpuColumnBlock = 128;

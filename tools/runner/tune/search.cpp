@@ -159,7 +159,6 @@ private:
 
   /// Each kernel gets candidates in proportion to its time, after those that the file has.
   void put_in_order() {
-
     std::vector<Profile> calls(timed_calls);
     std::ranges::generate(calls, [&] { return profile(); });
     const auto time_of = [&](const Kernel *kernel) {
