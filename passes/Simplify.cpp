@@ -53,6 +53,16 @@ std::optional<unsigned> integerLog2(const Node *N) {
   return llvm::Log2_64(Value->bits());
 }
 
+/// The float without those of its clips that saturating to the integer dtype does anyway.
+Node *withoutClips(Node *X, DType To) {
+  if (!X->is(Fn::Max) && !X->is(Fn::Min))
+    return X;
+  const Scalar *Bound = splatValue(*X->Operands[1]);
+  Scalar End = identityOf(X->is(Fn::Max) ? Reducer::Max : Reducer::Min, To);
+  bool Needless = Bound && !std::isnan(Bound->real()) && fold(Fn::Cast, *Bound, To) == End;
+  return Needless ? withoutClips(X->Operands[0], To) : X;
+}
+
 /// The rules for one elementwise node. Each gives null where it has nothing better.
 class Simplifier {
 public:
@@ -227,6 +237,8 @@ private:
     DType To = N.dtype();
     if (To == Type)
       return X;
+    if (is_float(Type) && is_integer(To) && withoutClips(X, To) != X)
+      return B.cast(withoutClips(X, To), To);
     if (!X->is(Fn::Cast) || !holdsAll(Type, X->Operands[0]->dtype()))
       return nullptr;
     Node *First = X->Operands[0];
