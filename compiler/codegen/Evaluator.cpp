@@ -146,9 +146,11 @@ std::string Evaluator::converted(const Term *T) {
     return helpers(X->Type == DType::f64 ? "clk_narrow_double" : "clk_narrow", T->Type,
                    T->lanes()) +
            "(" + From + ")";
+  if (is_integer(X->Type) && size_of(X->Type) < 4 && T->Type == DType::f32)
+    return helpers("clk_to_float", X->Type, T->lanes()) + "(" + From + ")";
   if (!is_float(X->Type) || is_float(T->Type))
     return fmt::format("convert_{}({})", To, From);
-  if (Target.serial() && X->Type == DType::f32 && size_of(T->Type) < 4)
+  if (X->Type == DType::f32 && size_of(T->Type) < 4)
     return helpers("clk_saturate", T->Type, T->lanes()) + "(" + From + ")";
   // Not every driver's saturating conversion takes NaN to 0.
   return fmt::format("convert_{0}_sat({1} == {1} ? {1} : ({2})0)", To, From,
@@ -163,8 +165,18 @@ std::string Evaluator::applied(const Term *T) {
   unsigned Lanes = T->lanes();
   DType Type = T->Operands.back()->Type;
   size_t Bytes = Type == DType::boolean ? 4 : size_of(Type);
+  // A GPU's registers have 32 bits, and its compiler spends several instructions on a narrow mask.
+  bool InWords = !Target.serial() && Bytes < 4 && Lanes > 1;
+  auto Widened = [&](const Term *X) {
+    return fmt::format("convert_int{}({})", Lanes, value(X, Lanes));
+  };
   if (T->F == Fn::Select) {
     std::string Test = value(T->Operands[0]);
+    if (T->Operands[0]->lanes() > 1 && InWords) {
+      std::string Then = Widened(T->Operands[1]);
+      return fmt::format("convert_{}({} ? {} : {})", registerType(Type, Lanes), Test, Then,
+                         Widened(T->Operands[2]));
+    }
     if (T->Operands[0]->lanes() > 1 && Bytes != 4)
       Test = fmt::format("convert_{}({})", registerType(integerOfSize(Bytes, true), Lanes), Test);
     std::string Then = value(T->Operands[1], Lanes);
@@ -178,16 +190,17 @@ std::string Evaluator::applied(const Term *T) {
                                                 Divisor->Value.integer() > 0)
     Code = T->F == Fn::Mod ? "clk_mod_positive({0}, {1})" : "clk_floordiv_positive({0}, {1})";
   bool Infix = !Code.contains('(') && Bytes >= 4;
+  InWords &= Info.Takes == Signature::Compare;
   std::array<std::string, 3> Operands;
   for (auto [Text, Operand] : llvm::zip(Operands, T->Operands))
-    Text = value(Operand, Infix ? 1 : Lanes);
+    Text = InWords ? Widened(Operand) : value(Operand, Infix ? 1 : Lanes);
   std::string Text =
       fmt::format(fmt::runtime(helpers(Code, Type, Lanes)), Operands[0], Operands[1], Operands[2]);
   if (Info.Takes != Signature::Compare)
     return Text;
   if (Lanes == 1)
     return "-(" + Text + ")";
-  return Bytes == 4 ? Text : fmt::format("convert_int{}({})", Lanes, Text);
+  return Bytes == 4 || InWords ? Text : fmt::format("convert_int{}({})", Lanes, Text);
 }
 
 /// The user's function is scalar, and may trap or never end on what a masked load gives.

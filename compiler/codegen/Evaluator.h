@@ -68,7 +68,8 @@ private:
   std::pair<Index, Index> splitGuards(llvm::ArrayRef<Expr> Guards, unsigned Lanes);
 
   std::string loaded(const Term *T);
-  std::string loadedVector(const Term *T);
+  std::string loadedVector(const Term *T, const Index &Guards);
+  std::string orZero(const Index &Guards, const std::string &Text, const std::string &Type);
   std::string loadedAndMasked(const Term *T, int64_t Stride, const Index &Shared,
                               const Index &PerLane);
   std::string loadedLane(const Term *T, unsigned Lane);

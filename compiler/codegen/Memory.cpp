@@ -63,15 +63,19 @@ bool Evaluator::readsPlainVectors(const Term *T) {
 }
 
 bool Evaluator::movesWords(const Buffer *B, unsigned Lanes) const {
-  return Target.Id == format::Target::nvidia && size_of(B->Type) == 1 && Lanes >= 8;
+  return Target.Id == format::Target::nvidia && size_of(B->Type) < 4 &&
+         Lanes * size_of(B->Type) >= 8;
 }
 
 static DType storedType(const Buffer *B) { return B->Type == DType::boolean ? DType::u8 : B->Type; }
 
+static std::string wordsType(const Buffer *B, unsigned Lanes) {
+  return memoryType(DType::u32, Lanes * size_of(B->Type) / 4);
+}
+
 /// The vector as an lvalue, or nothing on a GPU where the offset may not be aligned.
 std::string Evaluator::vectorAt(const Buffer *B, Expr At, unsigned Lanes, bool Writes) {
-  std::string Type =
-      movesWords(B, Lanes) ? memoryType(DType::u32, Lanes / 4) : memoryType(B->Type, Lanes);
+  std::string Type = movesWords(B, Lanes) ? wordsType(B, Lanes) : memoryType(B->Type, Lanes);
   if (!knownMultiple(At, Lanes) || Lanes * size_of(B->Type) > format::buffer_alignment) {
     if (!Target.serial())
       return "";
@@ -145,24 +149,34 @@ std::string Evaluator::loadedLane(const Term *T, unsigned Lane) {
   return Text.empty() ? value(laneOf(T, T->lanes(), Lane)) : Text;
 }
 
-/// The text of a contiguous load with no guards, or nothing where it is better done lane by lane.
-std::string Evaluator::loadedVector(const Term *T) {
+std::string Evaluator::orZero(const Index &Guards, const std::string &Text,
+                              const std::string &Type) {
+  return Guards.empty() ? Text : fmt::format("{} ? {} : ({})0", condition(Guards), Text, Type);
+}
+
+/// The text of a contiguous load whose lanes share these guards, or nothing where it is better done
+/// lane by lane.
+std::string Evaluator::loadedVector(const Term *T, const Index &Guards) {
   unsigned Lanes = T->lanes();
   if (strideOf(T, laneVariable(Lanes)) != Expr(1))
     return "";
   Expr Start = laneOf(T->At, Lanes, 0)[0];
   std::string Text = vectorAt(T->From, Start, Lanes, false);
-  if (!Text.empty() && movesWords(T->From, Lanes))
-    Text = helpers(fmt::format("clk_unpack{}", Lanes), storedType(T->From)) + "(" + Text + ")";
-  bool Shifted = !Target.serial() && knownMultiple(Start - Start.constantTerm(), Lanes) &&
-                 !knownMultiple(Start, Lanes);
-  if (Text.empty() && !Shifted) {
+  bool InWords = !Text.empty() && movesWords(T->From, Lanes);
+  if (InWords) {
+    std::string Words = orZero(Guards, Text, wordsType(T->From, Lanes));
+    Text = helpers(fmt::format("clk_unpack{}", Lanes), storedType(T->From)) + "(" + Words + ")";
+  } else if (Text.empty()) {
+    if (!Target.serial() && knownMultiple(Start - Start.constantTerm(), Lanes) &&
+        !knownMultiple(Start, Lanes))
+      return "";
     std::string Name = nameOf(T->From);
     Text = fmt::format("vload{}(0, &{}[{}])", Lanes, Name, offset(Start));
   }
-  if (T->Type != DType::boolean || Text.empty())
-    return Text;
-  return fmt::format("convert_int{}({} != (uchar)0)", Lanes, Text);
+  if (T->Type == DType::boolean)
+    Text = Target.serial() ? fmt::format("convert_int{}({} != (uchar)0)", Lanes, Text)
+                           : fmt::format("(convert_int{}({}) != 0)", Lanes, Text);
+  return InWords ? Text : orZero(Guards, Text, registerType(T->Type, Lanes));
 }
 
 std::string Evaluator::loaded(const Term *T) {
@@ -179,17 +193,13 @@ std::string Evaluator::loaded(const Term *T) {
     const Term *One = load(T->From, T->At, laneOf(T->Guards, Lanes, 0));
     return value(apply(Fn::Select, {holds(PerLane), One, literal(T->Type, 0)}));
   }
-  auto Guarded = [&, &Shared = Shared](const std::string &Text) {
-    if (Shared.empty())
-      return bind(T, Text);
-    return bind(
-        T, fmt::format("{} ? {} : ({})0", condition(Shared), Text, registerType(T->Type, Lanes)));
-  };
   if (Lanes == 1) {
     std::string Text = nameOf(T->From);
     if (T->From->Where != Space::Argument)
       Text += "[" + offset(T->At) + "]";
-    return Guarded(T->Type == DType::boolean ? "-(" + Text + " != 0)" : Text);
+    if (T->Type == DType::boolean)
+      Text = "-(" + Text + " != 0)";
+    return bind(T, orZero(Shared, Text, registerType(T->Type)));
   }
   auto ByLane = [&] {
     // A gather reads and checks its indices as one vector. A CPU is faster with bytes one by one.
@@ -206,8 +216,8 @@ std::string Evaluator::loaded(const Term *T) {
   int64_t Stride = fixedStrideOf(Plain, laneVariable(Lanes));
   if (Target.serial() && !PerLane.empty() && Stride >= 1 && Stride <= LargestVectorStride)
     return loadedAndMasked(Plain, Stride, Shared, PerLane);
-  std::string Whole = Plain->lanes() > 1 && PerLane.empty() ? loadedVector(Plain) : "";
-  return Whole.empty() ? bind(T, ByLane()) : Guarded(Whole);
+  std::string Whole = Plain->lanes() > 1 && PerLane.empty() ? loadedVector(Plain, Shared) : "";
+  return bind(T, Whole.empty() ? ByLane() : Whole);
 }
 
 /// A CPU reads all lanes wherever they are inside the buffer, and drops the unwanted ones.

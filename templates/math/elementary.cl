@@ -1,7 +1,7 @@
-// The f32 elementary functions of the cpu target, its f64 sine and cosine, and erf for all targets.
-// A driver's built-ins are several times slower, and may round differently at each width. These use
-// only operations that IEEE 754 defines, so they give the same bits at every width and on every
-// CPU. tools/math/fit.py fits the f32 polynomials.
+// The f32 elementary functions of the cpu target, its f64 sine and cosine, erf for all targets, and
+// tanh for nvidia. A CPU driver's built-ins are several times slower, and may round differently at
+// each width. The cpu ones use only operations that IEEE 754 defines, so they give the same bits at
+// every width and on every CPU. tools/math/fit.py fits the f32 polynomials.
 //
 // Adding 0x1.8p23 to a float rounds it to an integer n, which is then also in the sum's low bits.
 // With 127 more (0x1.8000fep23), shifting those bits into the exponent gives 2^n.
@@ -70,6 +70,19 @@ $T clk_tanh($T x) {
   q = fma(z, q, ($T)0.46780112f);
   q = fma(z, q, ($T)1.0f);
   return clk_clip_to_one(x * p / q);
+}
+
+// @helper tanh f32 nvidia scalar
+// The built-in branches between the two forms, which keeps the lanes from overlapping.
+float clk_tanh(float x) {
+  const float z = x * x;
+  float p = fma(z, 0.015640892f, -0.052231405f);
+  p = fma(z, p, 0.13313527f);
+  p = fma(z, p, -0.33332622f);
+  float growth = fabs(x) * 2.88539f; // e^2x as a power of 2
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(growth));
+  const float far = fma(clk_moderate_quotient(1.0f, growth + 1.0f), -2.0f, 1.0f);
+  return z > 0.36f ? copysign(far, x) : x * fma(z, p, 1.0f);
 }
 
 // @helper erf f32

@@ -59,14 +59,36 @@ $T clk_mod_positive($T a, $T b) {
   return clk_wrap_sub(a, clk_wrap_mul(clk_floordiv_positive(a, b), b));
 }
 
-// @helper saturate u8 u16
+// @helper to_float i8 u8 i16 u16
+float$N clk_to_float($T a) { return convert_float$N(a); }
+
+// @helper to_float i8 u8 i16 u16 nvidia
+// Conversions share the slow unit of exp and sqrt. The low bits of 2^23 count in ones instead.
+float$N clk_to_float($T a) {
+  const uint zero = 0x4b000000 | (($E)-1 < 0) << ($BITS - 1);
+  return as_float$N(convert_uint$N(as_$U(a)) ^ zero) - as_float(zero);
+}
+
+// @helper saturate i8 u8 i16 u16
+$T clk_saturate(float$N x) { return convert_$T_sat(x == x ? x : 0.0f); }
+
+// @helper saturate u8 u16 nvidia
+$T clk_saturate(float$N x) {
+  x = fmin(fmax(x, 0.0f), (float)((1 << $BITS) - 1));
+  float *lane = (float *)&x;
+  for (int i = 0; i < vec_step(x); ++i)
+    asm("add.rz.f32 %0, %0, 0f4b000000;" : "+f"(lane[i]));
+  return convert_$T(as_uint$N(x));
+}
+
+// @helper saturate u8 u16 cpu
 $T clk_saturate(float$N x) {
   const float most = (1 << $BITS) - 1;
   x = x > 0.0f ? x : 0.0f;
   return convert_$T(convert_int$N(x < most ? x : most));
 }
 
-// @helper saturate i8 i16
+// @helper saturate i8 i16 cpu
 $T clk_saturate(float$N x) {
   const float least = -(1 << ($BITS - 1)), most = -1 - least;
   x = x == x ? x : 0.0f;

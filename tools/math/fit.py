@@ -62,6 +62,7 @@ FITS = [
     Fit("2^r = 1 + r P(r)", 5, (-0.5001, 0.5001), lambda r: np.expm1(LN2 * r) / r, lambda r: r / 2**r),
     Fit("erf(x) = x P(z) / Q(z), z = x^2", 5, (0, 16), lambda z: erf(z**0.5) / z**0.5, denominator_degree=5),
     Fit("tanh(x) = x P(z) / Q(z), z = x^2", 4, (0, 64), lambda z: np.tanh(z**0.5) / z**0.5, denominator_degree=4),
+    Fit("tanh(x) = x (1 + z P(z)), z = x^2", 3, (0, 0.36), lambda z: (np.tanh(z**0.5) / z**0.5 - 1) / z, lambda z: z),
 ]
 
 

@@ -2,7 +2,7 @@
 
 import math
 
-from data import any_bits, edges, uniform
+from data import any_bits, edges, sprinkled, uniform
 from dtypes import ALL, FLOATS, INTEGERS
 from harness import case
 
@@ -233,3 +233,31 @@ case(
 case("check_numerics", "x: f32[N]", 'check_numerics(x * 2, "doubled")  =>  x * 2', runtime=[0, 100])
 for name, value in (("nan", math.nan), ("inf", -math.inf)):
     case(f"check_numerics_{name}", "x: f32[3]", 'check_numerics(x, "my logits")', x=[1, value, 2], error="my logits")
+
+# Enough for whole vectors of 16 bytes, which a GPU moves as words and compares in 32 bits.
+for dtype in ("i8", "u8", "i16", "u16", "f16", "bf16"):
+    case(
+        f"narrow_vectors_{dtype}",
+        f"x: {dtype}[N], y: {dtype}[N]",
+        """
+        where(x < y, y, x)
+        x == y
+        astype(x, f32)
+        concat([x, y])
+        pad(x, [[16, 32]])
+        """,
+        fixed=[4096],
+        **PAIRS,
+    )
+
+case(
+    "clipped_conversions",
+    "x: f32[N]",
+    [
+        f"astype(clip(x, {low}, {high}), {dtype})"
+        for dtype in ("i8", "u8", "u16")
+        for low, high in ((0, 255), (-128, 127), (0.9, 254.9), (1, 65535))
+    ],
+    fixed=[4096],
+    x=sprinkled(sprinkled(uniform(-300, 300), math.nan, 0.05), math.inf, 0.05),
+)
