@@ -292,7 +292,7 @@ private:
     for (KernelParameter &P : Emitted.Parameters) {
       Bytes += P.K == KernelParameter::Memory || P.K == KernelParameter::Faults || P.Wide ? 8 : 4;
       // A launch that stands in for all others shares no scratch with them, unless a loop follows.
-      if (P.Of && !Shared.Small.empty() && !HasLoops && !P.Of->Data.view.data() &&
+      if (P.Of && Shared.isWholeGraph() && !HasLoops && !P.Of->Data.view.data() &&
           !Bound.contains(P.Of))
         P.Of = onlyWhere(Shared.Small, P.Of->Name, P.Of->Type, P.Of->Count);
       L.arguments.push_back(argumentOf(P));

@@ -1,5 +1,6 @@
 #include "passes/ShareLaunches.h"
 
+#include "compiler/schedule/Attention.h"
 #include "compiler/schedule/Contraction.h"
 #include "compiler/schedule/Cost.h"
 #include "passes/Fusion.h"
@@ -71,24 +72,29 @@ public:
       if (&S == &K.Stages.front())
         K.FirstLaunch = K.LastLaunch;
     }
-    for (const Buffer *Read : K.Reads)
-      ReadUntil[Read] = std::max(ReadUntil[Read], std::min(K.LastLaunch + 1, Launches.size()));
-    if (K.Stages.empty())
-      return;
-    for (const Buffer *Written : K.Writes) {
-      Writers[Written] = Steps.size() - 1;
-      ReadBy.erase(Written);
-    }
-    for (const Buffer *Read : K.Reads)
-      ReadBy[Read].push_back(Steps.size() - 1);
-    if (matchContraction(K.Nests.Main))
+    noteAccesses(K);
+    if (!K.Stages.empty() && matchContraction(K.Nests.Main))
       for (const Buffer *Read : K.Reads)
         LastReaders[Read] = Steps.size() - K.Stages.size();
+  }
+
+  /// Follows the kernels that it stands in for, and counts as the last launch of each.
+  void add(const SharedLaunch &StandIn, llvm::MutableArrayRef<PlannedKernel> Kernels) {
+    size_t Launch = Launches.size();
+    for (PlannedKernel &K : Kernels) {
+      join({{&K, K.Beside.data()}}, K.LastLaunch = Launch, {});
+      noteAccesses(K);
+    }
+    Launches[Launch].StandIn = StandIn;
   }
 
   std::vector<SharedLaunch> finish() const {
     std::vector<SharedLaunch> Result;
     for (const Open &L : Launches) {
+      if (L.StandIn) {
+        Result.push_back(*L.StandIn);
+        continue;
+      }
       llvm::MapVector<size_t, std::vector<Step>> Chains;
       for (size_t Member : L.Members)
         Chains[Steps[Member].Chain].push_back(Steps[Member].What);
@@ -113,7 +119,22 @@ private:
   struct Open {
     std::vector<size_t> Members;
     size_t Buffers = 0;
+    std::optional<SharedLaunch> StandIn = {};
   };
+
+  /// The kernel ends with the latest step.
+  void noteAccesses(const PlannedKernel &K) {
+    for (const Buffer *Read : K.Reads)
+      ReadUntil[Read] = std::max(ReadUntil[Read], std::min(K.LastLaunch + 1, Launches.size()));
+    if (K.Stages.empty())
+      return;
+    for (const Buffer *Written : K.Writes) {
+      Writers[Written] = Steps.size() - 1;
+      ReadBy.erase(Written);
+    }
+    for (const Buffer *Read : K.Reads)
+      ReadBy[Read].push_back(Steps.size() - 1);
+  }
 
   /// A stage may have a few temporaries besides its kernel's operands and results.
   static size_t buffersOf(const PlannedKernel &K) { return K.Reads.size() + K.Writes.size() + 2; }
@@ -235,7 +256,7 @@ std::optional<SharedLaunch> wholeGraph(llvm::MutableArrayRef<PlannedKernel> Kern
     if (K.Nests.Repeats || holdsLoop(valuesOf(K.Nests.Main.Stores)))
       return std::nullopt;
     Buffers += K.Reads.size() + K.Writes.size();
-    K.Compact = planCompactly(K.Nests, Target);
+    K.Compact = planCompactly(K.Nests, Target, /*OneGroup=*/true);
     for (const Nest *N : K.Nests.nests())
       Whole.Small.push_back(MostElements - N->rowCount() * N->rowLength());
     for (Expr Size : K.Nests.Reach)
@@ -253,6 +274,48 @@ std::optional<SharedLaunch> wholeGraph(llvm::MutableArrayRef<PlannedKernel> Kern
       !llvm::all_of(Whole.Small, Possible))
     return std::nullopt;
   return Whole;
+}
+
+/// The longest run-time batch that a kernel sums over beside others, or 0 if it is no such sum.
+int64_t shortBatchOf(PlannedKernel &K, const TargetInfo &Target) {
+  /// The general plan does this much in about the time of a launch.
+  constexpr int64_t Longest = 512, MostElements = 1 << 20, WorthAVariant = 32;
+  const Group &G = K.Nests;
+  int64_t Rows = G.Main.rowCount().constant().value_or(0);
+  if (Target.serial() || Rows == 0 || Rows > MostElements / WorthAVariant ||
+      G.Main.rowLength().constant() || G.nests().size() > 1 || G.Repeats || G.Main.hasSweep() ||
+      holdsLoop(valuesOf(G.Main.Stores)) || matchAttention(G.Main))
+    return 0;
+  K.Beside = planCompactly(G, Target, /*OneGroup=*/false);
+  if (K.Beside.size() != 1)
+    return 0;
+  const Stage &S = K.Beside[0];
+  bool Fits =
+      S.When.empty() && S.GroupSize == Target.GroupSize && mayLieBeside(Step{&K, &S}, Target);
+  return Fits ? std::min(Longest, MostElements / Rows) : 0;
+}
+
+/// The leading kernels side by side, as far as they are independent sums over a short batch, such
+/// as the gradients of biases and of small layers.
+SharedLaunch shortSums(llvm::MutableArrayRef<PlannedKernel> Kernels, const TargetInfo &Target) {
+  SharedLaunch Together;
+  llvm::SmallVector<const Buffer *> Touched, Written;
+  for (PlannedKernel &K : Kernels.take_front(MostStages)) {
+    int64_t Longest = shortBatchOf(K, Target);
+    auto Meets = [](llvm::ArrayRef<const Buffer *> A, llvm::ArrayRef<const Buffer *> B) {
+      return std::ranges::find_first_of(A, B) != A.end();
+    };
+    if (Longest == 0 || Meets(K.Reads, Written) || Meets(K.Writes, Touched) ||
+        Touched.size() + K.Reads.size() + K.Writes.size() > MostBuffers / 2)
+      break;
+    llvm::append_range(Touched, llvm::concat<const Buffer *>(K.Reads, K.Writes));
+    llvm::append_range(Written, K.Writes);
+    Together.Chains.push_back({{&K, K.Beside.data()}});
+    Together.Small.push_back(Longest - K.Nests.Main.rowLength());
+    for (Expr Size : K.Nests.Reach)
+      Together.Small.push_back(INT32_MAX / 2 - Size);
+  }
+  return Together;
 }
 
 } // namespace
@@ -283,11 +346,22 @@ std::vector<SharedLaunch> shareLaunches(llvm::MutableArrayRef<PlannedKernel> Ker
                                         const TargetInfo &Target) {
   std::optional<SharedLaunch> Whole = wholeGraph(Kernels, Target);
   Sharer S(Target);
-  for (PlannedKernel &K : Kernels) {
+  while (!Kernels.empty()) {
+    SharedLaunch Sums = shortSums(Kernels, Target);
+    auto Run = Kernels.take_front(std::max<size_t>(Sums.Chains.size(), 1));
+    Kernels = Kernels.drop_front(Run.size());
     if (Whole)
-      for (Stage &Each : K.Stages)
-        Each.When.push_back(shortfallOf(Whole->Small) - 1);
-    S.add(K);
+      Sums.When = {shortfallOf(Whole->Small) - 1};
+    for (PlannedKernel &K : Run) {
+      for (Stage &Each : K.Stages) {
+        Each.When.append(Sums.When);
+        if (Run.size() > 1)
+          Each.When.push_back(shortfallOf(Sums.Small) - 1);
+      }
+      S.add(K);
+    }
+    if (Run.size() > 1)
+      S.add(Sums, Run);
   }
   std::vector<SharedLaunch> Launches = S.finish();
   if (Whole)

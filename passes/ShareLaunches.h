@@ -15,6 +15,8 @@ struct PlannedKernel {
   std::vector<const Buffer *> Replaces; ///< inputs that it should be free to overwrite
   /// Those that it has where the whole graph runs as one work-group.
   std::vector<Stage> Compact = {};
+  /// The one that it has beside its neighbours, where a run-time batch is short.
+  std::vector<Stage> Beside = {};
   /// The first and the last launch that its stages are in.
   size_t FirstLaunch = 0, LastLaunch = 0;
   size_t Number = 0;        ///< among the kernels of the report
@@ -30,12 +32,13 @@ struct SharedLaunch {
   /// Each has groups of its own: those of its stage, or one if it has several stages.
   std::vector<std::vector<Step>> Chains;
 
-  /// If not empty, it stands in for all other launches where these guards hold.
+  /// If not empty, it stands in for its kernels' other launches where these guards hold.
   Index Small = {};
   /// Tuning's guards, besides those of its stages.
   Index When = {};
 
   const Step &first() const { return Chains[0][0]; }
+  bool isWholeGraph() const { return !Small.empty() && Chains.size() == 1; }
   /// All of it as one stage. `OnChip` buffers stay in local memory.
   Stage combined(std::vector<const Buffer *> OnChip) const;
 };

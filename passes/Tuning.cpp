@@ -188,16 +188,17 @@ std::optional<Index> LaunchTuner::addEntries(const Unit &U, const KernelKey &Key
 }
 
 std::vector<SharedLaunch> LaunchTuner::tuned(llvm::ArrayRef<SharedLaunch> Launches) {
-  // The launch that stands in for all others at small sizes is never tuned.
-  Index Large;
+  // A launch that stands in for others at small sizes is never tuned.
+  llvm::DenseMap<const PlannedKernel *, Index> Large;
   llvm::DenseMap<const PlannedKernel *, std::vector<SharedLaunch>> LaunchesOf;
   for (const SharedLaunch &L : Launches)
-    if (!L.Small.empty())
-      Large = {shortfallOf(L.Small) - 1};
-    else
-      for (const std::vector<Step> &Chain : L.Chains)
-        for (const Step &Each : Chain)
+    for (const std::vector<Step> &Chain : L.Chains)
+      for (const Step &Each : Chain)
+        if (L.Small.empty())
           LaunchesOf[Each.Kernel].push_back(L);
+        else if (Expr Guard = shortfallOf(L.Small) - 1;
+                 !llvm::is_contained(Large[Each.Kernel], Guard))
+          Large[Each.Kernel].push_back(Guard);
 
   // On `generic`, another plan might bring a barrier beside other kernels, which PoCL miscompiles.
   auto IsUnit = [&](const Kernels &Some) {
@@ -220,7 +221,7 @@ std::vector<SharedLaunch> LaunchTuner::tuned(llvm::ArrayRef<SharedLaunch> Launch
     if (IsFirst) {
       KernelKey Key(llvm::map_to_vector(
           Some, [](const PlannedKernel *K) -> const Graph * { return K->Of->Body.get(); }));
-      Unit U{Some, LaunchesOf[Some[0]], Large};
+      Unit U{Some, LaunchesOf[Some[0]], Large[Some[0]]};
       Guards->second =
           T.OffersCandidates ? addCandidates(U, Key, Result) : addEntries(U, Key, Result);
     }

@@ -190,10 +190,11 @@ std::vector<Stage> planGroup(const Group &G, const TargetInfo &Target) {
   return Stages;
 }
 
-std::vector<Stage> planCompactly(Group G, const TargetInfo &Target) {
+std::vector<Stage> planCompactly(Group G, const TargetInfo &Target, bool OneGroup) {
   std::vector<Stage> Stages;
   Planner P(Target, Stages);
-  P.GeneralOnly = P.OneGroup = true;
+  P.GeneralOnly = true;
+  P.OneGroup = OneGroup;
   if (std::optional<Nest> Across = std::exchange(G.Across, std::nullopt))
     planRows(P, *Across);
   planNests(P, G);

@@ -68,7 +68,7 @@ private:
 
 std::vector<Stage> planGroup(const Group &G, const TargetInfo &Target);
 /// The fewest stages that are right for all sizes that are small.
-std::vector<Stage> planCompactly(Group G, const TargetInfo &Target);
+std::vector<Stage> planCompactly(Group G, const TargetInfo &Target, bool OneGroup);
 /// A buffer that is empty unless the guards hold.
 const Buffer *onlyWhere(llvm::ArrayRef<Expr> Guards, llvm::StringRef Name, DType Type, Expr Count);
 /// 0 where all guards hold, and more elsewhere.

@@ -256,3 +256,17 @@ case(
     runtime=[(3, 20), (3, 1000), (3, 40000), (3, 300007)],
     x=masked_start,
 )
+
+# Independent ones share a launch while the batch is short.
+case(
+    "sums_over_a_short_batch",
+    "a: f32[N, 300], b: f32[N, 10], c: f32[N, 70]",
+    """
+    sum(a, axis=0)
+    a.T @ b
+    sum(c * c, axis=0)
+    sum(c * sum(c * c, axis=0), axis=0)
+    """,
+    runtime=[0, 1, 37, 128, 349, 350, 512, 513],
+    **dict.fromkeys("abc", integers(-3, 4)),
+)
