@@ -5,7 +5,10 @@
 #include "compiler/schedule/Attention.h"
 #include "compiler/schedule/MatrixUnit.h"
 
+#include "llvm/ADT/StringExtras.h"
+
 #include <fmt/core.h>
+#include <numbers>
 
 namespace clinker {
 namespace {
@@ -13,11 +16,40 @@ namespace {
 /// A longer head leaves no registers for the scores.
 constexpr int64_t LongestHead = 128;
 
+/// A query's running maximum may lag this many powers of two behind, so that few tiles move it.
+constexpr double Slack = 3;
+/// Up to this power of two, the maximum goes into the exponent's fma with no error that matters.
+constexpr double LargestBias = 256;
+/// Hopper runs three groups to a multiprocessor with this much each. Larger tiles give up a slot.
+constexpr int64_t ThirdOfLocalBytes = 74 << 10;
+
 struct Tiles {
   bool Warpgroups;
   SharedTile Queries, Keys, Values;
-  int64_t stageBytes() const { return Keys.bytes() + Values.bytes(); }
+  double Scale; ///< of the scores
+  /// Keys have two slots. With one, the values arrive during the softmax, at a barrier more.
+  int64_t ValueSlots = 2;
+
+  int64_t valuesAt() const { return Queries.bytes() + 2 * Keys.bytes(); }
+  int64_t bytes() const { return valuesAt() + ValueSlots * Values.bytes(); }
 };
+
+/// Takes a factor on the product out of the score, so that it can join that of the exponential.
+double takeScale(Attention &A) {
+  constexpr double Least = 1e-6;
+  const Term *Scaled = A.Mask ? A.Score->Operands[1] : A.Score;
+  if (!Scaled->is(Fn::Mul) || Scaled->Operands[0] != A.Product ||
+      Scaled->Operands[1]->K != Term::Literal)
+    return 1;
+  double Scale = Scaled->Operands[1]->Value.real();
+  if (Scale >= Least && Scale <= 1) {
+    Rewriter Unscaled;
+    Unscaled.replace(Scaled, A.Product);
+    A.Score = Unscaled(A.Score);
+    return Scale;
+  }
+  return 1;
+}
 
 class TensorAttention {
 public:
@@ -30,7 +62,7 @@ public:
   }
 
   void emit() {
-    Expr Memory = allocateTiles(E, T.Queries.bytes() + 2 * T.stageBytes());
+    Expr Memory = allocateTiles(E, T.bytes());
     int64_t Step = T.Keys.Side;
     Expr All = ceilDiv(A.Keys.count(), Step);
     Expr Count =
@@ -41,14 +73,18 @@ public:
     TileFiller Values(E, T.Values, [&](Expr Tile, Expr F, Expr Key, unsigned Lanes) {
       return A.Value.at(Outer, F, Tile * Step + Key, Lanes);
     });
-    auto Slot = [&](Expr Tile) {
-      return Memory + T.Queries.bytes() + mod(Tile, 2) * T.stageBytes();
+    auto KeySlot = [&](Expr Tile) {
+      return Memory + T.Queries.bytes() + mod(Tile, 2) * T.Keys.bytes();
+    };
+    auto ValueSlot = [&](Expr Tile) {
+      return Memory + T.valuesAt() + mod(Tile, T.ValueSlots) * T.Values.bytes();
     };
     auto Fetch = [&](Expr Tile) {
       E.when({Count - 1 - Tile}, [&] {
         Expr Next = E.define("next", Tile, All);
-        Keys.fill(Next, Slot(Tile));
-        Values.fill(Next, Slot(Tile) + T.Keys.bytes());
+        Keys.fill(Next, KeySlot(Tile));
+        if (T.ValueSlots == 2)
+          Values.fill(Next, ValueSlot(Tile));
       });
       Unit.commitCopies();
     };
@@ -63,18 +99,25 @@ public:
     State Start = Accumulator(Combiner::SumExp, DType::f32).identity();
     for (unsigned Half = 0; Half < 2; ++Half) {
       Tops.push_back(E.declare("top", Start[0], 1));
+      Biases.push_back(E.declare("bias", literal(DType::f32, 0), 1));
       Totals.push_back(E.declare("total", Start[1], 1));
     }
     E.loop("tile", 0, Count, 1, All, [&](Expr Tile) {
       Unit.awaitTiles(0);
-      Unit.multiply(Scores, Queries.tile(Memory), Row, Keys.tile(Slot(Tile)), 0, false);
+      Unit.multiply(Scores, Queries.tile(Memory), Row, Keys.tile(KeySlot(Tile)), 0, false);
+      if (T.ValueSlots == 1) {
+        Values.fill(Tile, ValueSlot(Tile));
+        Unit.commitCopies();
+      }
       Fetch(Tile + 1);
       Unit.await(Scores);
       E.when(
           A.allPlain(Outer, First, (Tile + 1) * Step - 1),
           [&] { score(Scores, Tile * Step, true); }, [&] { score(Scores, Tile * Step, false); });
       weigh(Scores, Sums);
-      Unit.multiply(Sums, Scores, Values.tile(Slot(Tile) + T.Keys.bytes()));
+      if (T.ValueSlots == 1)
+        Unit.awaitTiles(1);
+      Unit.multiply(Sums, Scores, Values.tile(ValueSlot(Tile)));
       Unit.await(Sums);
     });
     Unit.awaitTiles(0);
@@ -104,36 +147,68 @@ private:
     E.forgetChanging();
   }
 
-  /// Turns scores into weights, and fades the sums to the new maximum. A NaN passes through the
-  /// weights, so the maximum may ignore it.
+  std::string number(double Value) { return E.value(literal(DType::f32, Value)); }
+  /// Turns a difference of scores into a power of two.
+  double toExponent() const { return T.Scale * std::numbers::log2e; }
+
+  /// Emits the line for each of the query's fragments, which is its {0}.
+  template <class... Texts>
+  void forEach(const Fragments &Of, int64_t Half, std::string_view Line, const Texts &...Others) {
+    for (int64_t I = 0; I < Of.count(); ++I)
+      if (halfOf(I) == Half)
+        E.line(fmt::format(fmt::runtime(Line), Of.text(I), Others...));
+  }
+
+  /// Raises the query's maximum to `Seen`, and fades its sums to that. One that is too large to be
+  /// a bias is taken off the scores here.
+  void raise(const Fragments &Scores, const Fragments &Sums, int64_t Half, const Term *Seen) {
+    auto Named = [&](const std::string &Text) {
+      return E.value(E.freeze(E.named(DType::f32, Text, 1, true)));
+    };
+    std::string Top = E.value(Tops[Half]), Factor = number(toExponent());
+    acrossQuery(Seen, "fmax");
+    std::string Fading = Named(fmt::format(
+        "{}(({} - {}) * {})", E.helpers("clk_weight", DType::f32), Top, E.value(Seen), Factor));
+    E.line(fmt::format("{} = {};", Top, E.value(Seen)));
+    E.line(fmt::format("{} *= {};", E.value(Totals[Half]), Fading));
+    forEach(Sums, Half, "{} *= {};", Fading);
+    std::string Shift = Named(fmt::format("{} ? {} : 0.0f", isLarge(Top), Top));
+    forEach(Scores, Half, "{} -= {};", Shift);
+    E.line(fmt::format("{} = ({} - {}) * {};", E.value(Biases[Half]), Shift, Top, Factor));
+  }
+
+  std::string isLarge(const std::string &Top) {
+    return fmt::format("fabs({}) > {}", Top, number(LargestBias / toExponent()));
+  }
+
+  /// Turns scores into weights. A NaN passes through those, so the maximum may ignore it.
   void weigh(const Fragments &Scores, const Fragments &Sums) {
-    std::string Exp = E.helpers("clk_weight", DType::f32);
+    Terms Seen;
+    std::vector<std::string> Reasons;
     for (int64_t Half = 0; Half < 2; ++Half) {
-      std::string Top = E.value(Tops[Half]), Total = E.value(Totals[Half]),
-                  Before = E.value(E.freeze(Tops[Half]));
-      auto EachOwn = [&](const Fragments &Of, llvm::function_ref<std::string(std::string)> Line) {
-        for (int64_t I = 0; I < Of.count(); ++I)
-          if (halfOf(I) == Half)
-            E.line(Line(Of.text(I)));
-      };
-      EachOwn(Scores,
-              [&](const std::string &S) { return fmt::format("{0} = fmax({0}, {1});", Top, S); });
-      acrossQuery(Tops[Half], "fmax");
-      std::string Fading = E.value(
-          E.freeze(E.named(DType::f32, fmt::format("{}({} - {})", Exp, Before, Top), 1, true)));
-      E.line(fmt::format("{} *= {};", Total, Fading));
-      EachOwn(Scores, [&](const std::string &S) {
-        return fmt::format("{0} += {1} = {2}({1} - {3});", Total, S, Exp, Top);
-      });
-      EachOwn(Sums, [&](const std::string &S) { return fmt::format("{} *= {};", S, Fading); });
+      std::string Top = E.value(Tops[Half]),
+                  Own = E.value(Seen.emplace_back(E.declare("seen", Tops[Half], 1)));
+      forEach(Scores, Half, "{1} = fmax({1}, {0});", Own);
+      Reasons.push_back(
+          fmt::format("{} - {} > {} || {}", Own, Top, number(Slack / toExponent()), isLarge(Top)));
     }
+    E.block(fmt::format("if ({}({}))", E.helpers("clk_any_in_warp", DType::i32),
+                        llvm::join(Reasons, " || ")),
+            [&] {
+              for (int64_t Half = 0; Half < 2; ++Half)
+                raise(Scores, Sums, Half, Seen[Half]);
+            });
+    for (int64_t Half = 0; Half < 2; ++Half)
+      forEach(Scores, Half, "{1} += {0} = {2}(fma({0}, {3}, {4}));", E.value(Totals[Half]),
+              E.helpers("clk_weight", DType::f32), number(toExponent()), E.value(Biases[Half]));
     E.forgetChanging();
   }
 
   void finish(const Fragments &Sums) {
     for (int64_t Half = 0; Half < 2; ++Half) {
       acrossQuery(Totals[Half], "clk_add");
-      Attention::Results Found{E.freeze(Tops[Half]), E.freeze(Totals[Half]), nullptr};
+      Attention::Results Found{E.freeze(apply(Fn::Mul, {Tops[Half], literal(DType::f32, T.Scale)})),
+                               E.freeze(Totals[Half]), nullptr};
       for (int64_t I = 2 * Half; I < Sums.count(); I += 4) {
         Found.Weighted = E.freeze(Sums.pair(E, I));
         E.store(A.finish(Outer, First + Row + Sums.row(E, I), Sums.column(E, I) + laneVariable(2),
@@ -148,7 +223,7 @@ private:
   MatrixUnit Unit;
   Substitution Outer;
   Expr Row, First;
-  Terms Tops, Totals;
+  Terms Tops, Biases, Totals;
 };
 
 } // namespace
@@ -164,13 +239,15 @@ void planAttentionOnTensorCores(Planner &P, const Attention &Given) {
   int64_t Depth = Padded(A.Depth), Features = Padded(A.Features), Head = std::max(Depth, Features);
   if (Head > LongestHead)
     return;
+  double Scale = takeScale(A);
   forTensorCores(P, [&](Planner &Each, bool Warpgroups) {
-    // Older cards promise 48 KiB of local memory, and Hopper's tiles leave room for three groups.
-    int64_t Queries = 64, Keys = (Warpgroups ? 128 : 64) / (Head > 64 ? 2 : 1);
+    // Older cards promise 48 KiB of local memory.
+    int64_t Queries = 64, Keys = Warpgroups ? 128 : Head > 64 ? 32 : 64;
     Keys = P.Target.choose("keys", Keys, {32, 64, 128}, Warpgroups ? 128 : Keys);
     Queries = P.Target.choose("queries", Queries, {128}, Warpgroups ? 128 : Queries);
     Tiles T{Warpgroups, SharedTile::of(A.Query, Queries, Depth), SharedTile::of(A.Key, Keys, Depth),
-            SharedTile::of(A.Value, Features, Keys)};
+            SharedTile::of(A.Value, Features, Keys), Scale};
+    T.ValueSlots = P.Target.choose("values", T.bytes() > ThirdOfLocalBytes ? 1 : 2, {1, 2});
     Each.add({fmt::format("attention, {} x {} on tensor cores ({})", Queries, Keys,
                           Warpgroups ? "wgmma" : "mma.sync"),
               A.blocks(Queries), unsigned(2 * Queries),

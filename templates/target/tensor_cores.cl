@@ -83,9 +83,9 @@ __attribute__((always_inline)) void clk_add_array(float *to, const float *from, 
 }
 
 // @helper weight f32 nvidia
-// exp(x) for x <= 0, to well within the 16 bits that a weight is rounded to.
+// 2^x, to well within the 16 bits that a weight is rounded to.
 float clk_weight(float x) {
   float y;
-  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x * M_LOG2E_F));
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x));
   return y;
 }

@@ -130,6 +130,21 @@ case(
     "q: f16[3, 100, 40], k: f16[3, 40, 77], v: f16[3, 77, 40], bias: f16[100, 77]",
     "softmax(q @ k * 0.2 + bias, axis=-1) @ v  # atol=2e-3",
 )
+# The running maximum stays small, passes the size at which it is no longer a bias, or is huge.
+for name, values in (("peaked", normal(0, 3)), ("sharp", normal(0, 9)), ("huge", integers(-2000, 2001))):
+    case(
+        f"attention_{name}_scores",
+        "q: f16[2, 70, 128], k: f16[2, 300, 128], v: f16[2, 300, 128]",
+        f"{ATTENTION}(q, k, v)  # atol=4e-3",
+        q=values,
+        k=values,
+    )
+case(
+    "attention_rising_scores",
+    "q: f16[2, 70, 64], k: f16[2, 700, 64], v: f16[2, 700, 64], bias: f32[700]",
+    f"{ATTENTION}(q, k, v, attn_mask=bias)  # atol=2e-3",
+    bias=lambda *_: [-1e9] * 200 + [key / 100 for key in range(500)],
+)
 case(
     "attention_many_queries",
     "q: f32[5, 7, 100, 24], k: f32[5, 7, 77, 24], v: f32[5, 7, 77, 24]",
