@@ -156,6 +156,16 @@ const Term *TermLowering::scanned(const Node *N, const Index &At) {
   return reduction(Combiner::Max, apply(Fn::Select, {holds(There), Each, Lowest}), Along, Row);
 }
 
+/// The place with 0 along each axis on which the term does not depend. A broadcast index reports
+/// its fault there, and so is still one for all lanes.
+static Index firstAlike(const Index &At, const Term *T) {
+  Substitution First;
+  for (Expr Axis : At)
+    if (const Atom *A = Axis.atom(); A && A->K == Atom::Variable && !lookedUp(A) && !T->uses(Axis))
+      First.set(Axis, 0);
+  return First(At);
+}
+
 const Term *TermLowering::compute(const Node *N, const Index &At) {
   switch (N->Kind) {
   case Op::Input:
@@ -181,12 +191,14 @@ const Term *TermLowering::compute(const Node *N, const Index &At) {
     Order = Order ? Order : Buffer::create("order", DType::u32, N->Type.count());
     return convert(load(Order, flatten(At, N->shape())), N->dtype());
   }
-  case Op::Check:
+  case Op::Check: {
+    const Term *X = at(N->Operands[0], At), *Ok = at(N->Operands[1], At);
     return make({.K = Term::Check,
                  .Type = N->dtype(),
-                 .Operands = {at(N->Operands[0], At), at(N->Operands[1], At)},
-                 .At = flatten(At, N->shape()),
+                 .Operands = {X, Ok},
+                 .At = flatten(firstAlike(At, Ok), N->shape()),
                  .Text = N->Loc.brief() + ": " + N->get<std::string>()});
+  }
   case Op::Elementwise:
   case Op::Extern: {
     Terms Operands;

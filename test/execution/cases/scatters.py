@@ -27,6 +27,19 @@ case(
 )
 
 case(
+    "scatter_broadcast_index",
+    "x: f32[50, 36], k: i64[U], v: f32[U, 36]",
+    """
+    scatter_add(x, 0, broadcast_to(k[:, none], v.shape), v)
+    take_along_axis(x, broadcast_to(k[:, none], v.shape), axis=0)
+    """,
+    fixed=[40, 700],
+    x=SMALL,
+    k=integers(-50, 50),
+    v=SMALL,
+)
+
+case(
     "scatter_forms",
     "x: f16[4, 5, 3], v: f16[6, 3], i: i32[6], j: u8[2, 5, 2]",
     """
@@ -61,6 +74,13 @@ case(
 )
 
 case("scatter_out_of_range", "x: f32[4], k: i64[3]", "scatter_add(x, 0, k, 1)", k=[0, 4, 1], error="out of range")
+case(
+    "scatter_broadcast_out_of_range",
+    "x: f32[4, 32], k: i64[3]",
+    "scatter_add(x, 0, broadcast_to(k[:, none], [3, 32]), 1)",
+    k=[0, 1, 4],
+    error="out of range for a size of 4 (at element 64)",
+)
 case("assign_out_of_range", "x: f32[4], k: i64[3]", "x[k] = 1\nx", k=[0, -5, 1], error="out of range")
 
 # At small run-time sizes the whole graph is one work-group.
