@@ -203,32 +203,33 @@ $T clk_pow($T x, $T y) {
   return clk_rint(y) == y ? signed_result : fractional;
 }
 
-// @helper built_in_sine float cpu
-// A lane at a time, so that the bits are the same at every width.
-__attribute__((noinline)) $T clk_built_in_sine($T x, uint quarters) {
+// @helper built_in_circular float cpu
+// The sine, cosine or tangent, for a `which` of 0, 1 or 2. It takes a lane at a time, so that the bits
+// are the same at every width. PoCL's vector tan is even wrong for a tiny lane beside a large one.
+__attribute__((noinline)) $T clk_built_in_circular($T x, uint which) {
   union { $T all; $E lane[vec_step($T)]; } value = {x};
 #pragma nounroll
-  for (int i = 0; i < vec_step($T); ++i)
-    value.lane[i] = quarters ? cos(value.lane[i]) : sin(value.lane[i]);
+  for (int i = 0; i < vec_step($T); ++i) {
+    const $E lane = value.lane[i];
+    value.lane[i] = which == 0 ? sin(lane) : which == 1 ? cos(lane) : tan(lane);
+  }
   return value.all;
+}
+
+// @helper unless_large float cpu
+// `result`, except where x is so large that it takes more bits of pi.
+__attribute__((always_inline)) $T clk_unless_large($T x, $T result, uint which) {
+  const $S large = fabs(x) > ($E)($BITS == 32 ? 0x1p16f : 0x1p30f);
+  if (clk_any_lane(large))
+    return large ? clk_built_in_circular(x, which) : result;
+  return result;
 }
 
 // @helper sine_in_quadrant float cpu
 // Picks from the sine and the cosine of what is left of x beyond whole quadrants.
-__attribute__((always_inline)) $T clk_sine_in_quadrant($T x, uint quarters, $U quadrant, $T odd,
-                                                       $T even) {
+$T clk_sine_in_quadrant($U quadrant, $T odd, $T even) {
   const $T magnitude = as_$S(quadrant << ($BITS - 1)) < 0 ? even : odd;
-  const $T result = as_$T(as_$U(magnitude) ^ (quadrant >> 1 << ($BITS - 1)));
-  // A large x takes more bits of pi. The built-in any() would take a branch for each lane.
-  const $E limit = $BITS == 32 ? 0x1p16f : 0x1p30f;
-  union { $S all; int word[sizeof($T) / sizeof(int)]; } large = {fabs(x) > limit};
-  int any_large = 0;
-#pragma unroll
-  for (int i = 0; i < sizeof($T) / sizeof(int); ++i)
-    any_large |= large.word[i];
-  if (any_large)
-    return fabs(x) > limit ? clk_built_in_sine(x, quarters) : result;
-  return result;
+  return as_$T(as_$U(magnitude) ^ (quadrant >> 1 << ($BITS - 1)));
 }
 
 // @helper sine_of_turned f32 cpu
@@ -247,7 +248,7 @@ __attribute__((always_inline)) $T clk_sine_of_turned($T x, uint quarters) {
   even = fma(z, even, ($T)0.041666646f);
   even = fma(z, even, ($T)-0.5f);
   even = fma(z, even, ($T)1.0f);
-  return clk_sine_in_quadrant(x, quarters, as_$U(t) + quarters, odd, even);
+  return clk_sine_in_quadrant(as_$U(t) + quarters, odd, even);
 }
 
 // @helper sine_of_turned f64 cpu
@@ -275,22 +276,28 @@ __attribute__((always_inline)) $T clk_sine_of_turned($T x, uint quarters) {
   even = fma(z, even, ($T)(1.0 / 24));
   even = fma(z, even, ($T)-0.5);
   even = fma(z, even, ($T)1.0);
-  return clk_sine_in_quadrant(x, quarters, as_$U(t) + quarters, odd, even);
+  return clk_sine_in_quadrant(as_$U(t) + quarters, odd, even);
 }
 
 // @helper sin float cpu
-__attribute__((always_inline)) $T clk_sin($T x) { return clk_sine_of_turned(x, 0); }
+__attribute__((always_inline)) $T clk_sin($T x) {
+  return clk_unless_large(x, clk_sine_of_turned(x, 0), 0);
+}
 
 // @helper cos float cpu
-__attribute__((always_inline)) $T clk_cos($T x) { return clk_sine_of_turned(x, 1); }
+__attribute__((always_inline)) $T clk_cos($T x) {
+  return clk_unless_large(x, clk_sine_of_turned(x, 1), 1);
+}
 
-// @helper tan f32 cpu scalar
-// PoCL's vector form is wrong for a tiny lane when another lane is large.
-__attribute__((noinline)) $T clk_tan($T x) { return tan(x); }
+// @helper tan f32 cpu
+__attribute__((always_inline)) $T clk_tan($T x) {
+  return clk_unless_large(x, clk_sine_of_turned(x, 0) / clk_sine_of_turned(x, 1), 2);
+}
 
-// @helper rint f32 cpu
-// From 2^23 on, every float is an integer.
+// @helper rint float cpu
+// From `whole` on, every value is an integer.
 $T clk_rint($T x) {
-  const $T a = fabs(x), shift = a < 0x1p23f ? ($T)0x1p23f : ($T)0.0f;
+  const $E whole = $BITS == 32 ? 0x1p23f : 0x1p52f;
+  const $T a = fabs(x), shift = a < whole ? ($T)whole : ($T)0.0f;
   return copysign(a + shift - shift, x);
 }

@@ -2,7 +2,7 @@
 
 import math
 
-from data import any_bits, edges, sprinkled, uniform
+from data import any_bits, edges, integers, sprinkled, uniform
 from dtypes import ALL, FLOATS, INTEGERS
 from harness import case
 
@@ -261,3 +261,20 @@ case(
     fixed=[4096],
     x=sprinkled(sprinkled(uniform(-300, 300), math.nan, 0.05), math.inf, 0.05),
 )
+
+# With no edge value in a vector, a CPU finds the rest from the quotient, which may round up to a whole number.
+for dtype in ("f32", "f64"):
+    case(
+        f"ordinary_remainders_{dtype}",
+        f"x: {dtype}[N], y: {dtype}[N], k: {dtype}[N], tenth: {dtype}[N]",
+        """
+        fmod(x, y)
+        x % y
+        fmod(k, tenth)
+        round(k / 2)
+        """,
+        fixed=[COUNT],
+        x=uniform(-1e5, 1e5),
+        k=integers(-1000, 1000),
+        tenth=uniform(0.1, 0.1),
+    )
