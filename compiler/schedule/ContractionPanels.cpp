@@ -24,13 +24,14 @@ struct Panels {
   int64_t TileRows, TileVectors; ///< held in registers
   int64_t Rows, Vectors, Depth;  ///< of a block
   Expr RowsUsed = 0;             ///< fewer than `Rows` where that evens out a run-time count
+  Expr Parts = 1, Part = 0;      ///< of the depth, as in RowKernel
 
   /// The right operand needs no packing.
   bool inPlace() const { return C.Right.size() == 1 && C.Right[0].Padded; }
   /// Short runs of columns, such as an image's rows, are packed end to end, and leave no lane idle.
   bool closesGaps() const { return !inPlace() && !Columns.Whole && Columns.Axes.size() > 1; }
   Shape grid() const {
-    return {C.Batch.count(), Expr::alias("row_blocks", ceilDiv(C.Rows.count(), RowsUsed)),
+    return {Parts, C.Batch.count(), Expr::alias("row_blocks", ceilDiv(C.Rows.count(), RowsUsed)),
             ceilDiv(Columns.count(), Vectors)};
   }
 };
@@ -39,9 +40,13 @@ class PanelEmitter {
 public:
   PanelEmitter(Evaluator &E, const Panels &P, Expr Unit) : E(E), P(P), C(P.C) {
     Index At = unflatten(Unit, P.grid());
-    C.Batch.place(Outer, E.define("batch", At[0], P.grid()[0]));
-    Row = E.define("row_block", At[1], P.grid()[1]) * P.RowsUsed;
-    Vector = E.define("column_block", At[2], P.grid()[2]) * P.Vectors;
+    Expr Part = E.define("part", At[0], P.Parts), Steps = ceilDiv(C.Depth.count(), P.Depth);
+    First = floorDiv(Part * Steps, P.Parts);
+    End = floorDiv((Part + 1) * Steps, P.Parts);
+    Outer.set(P.Part, Part);
+    C.Batch.place(Outer, E.define("batch", At[1], P.grid()[1]));
+    Row = E.define("row_block", At[2], P.grid()[2]) * P.RowsUsed;
+    Vector = E.define("column_block", At[3], P.grid()[3]) * P.Vectors;
     Rows = E.define("rows", min(C.Rows.count() - Row, P.RowsUsed), P.Rows + 1);
     Vectors = E.define("vectors", min(P.Columns.count() - Vector, P.Vectors), P.Vectors + 1);
   }
@@ -56,7 +61,7 @@ public:
     if (P.closesGaps())
       ColumnTiles = E.define("tiles", ceilDiv(startOf(Vectors), P.TileVectors * Lanes),
                              P.Vectors / P.TileVectors + 1);
-    E.loop("step", ceilDiv(C.Depth.count(), P.Depth), [&](Expr Step) {
+    E.loop("step", First, End, 1, ceilDiv(C.Depth.count(), P.Depth), [&](Expr Step) {
       Start = Step * P.Depth;
       Depth = E.define("depth", min(C.Depth.count() - Start, P.Depth), P.Depth + 1);
       for (size_t I = 0; I < Lefts.size(); ++I)
@@ -73,8 +78,10 @@ public:
           C.Rows.place(At, Row + I);
           Rewriter Placed(At, Mask);
           const Term *Sum = load(Results, resultAt(I, startOf(J)));
-          Placed.replace(C.result(),
-                         C.Present ? C.withoutFalseNaN(E, At, Mask, Sum, 0, C.Depth.count()) : Sum);
+          if (C.Present)
+            Sum = C.withoutFalseNaN(E, At, Mask, Sum, First * P.Depth,
+                                    min(End * P.Depth, C.Depth.count()));
+          Placed.replace(C.result(), Sum);
           E.store(Placed(C.Stores));
         });
       });
@@ -202,13 +209,13 @@ private:
           E.assign(Sums, Next);
         },
         4);
-    auto Keep = [&](bool First) {
+    auto Keep = [&](bool Anew) {
       for (auto [I, Sum] : llvm::enumerate(Sums)) {
         Expr At = resultAt(Down + I / P.TileVectors, (Across + I % P.TileVectors) * Lanes);
-        E.store(Store{Results, At, First ? Sum : Of.combine({load(Results, At)}, {Sum})[0]});
+        E.store(Store{Results, At, Anew ? Sum : Of.combine({load(Results, At)}, {Sum})[0]});
       }
     };
-    E.when({-Start}, [&] { Keep(true); }, [&] { Keep(false); });
+    E.when({First * P.Depth - Start}, [&] { Keep(true); }, [&] { Keep(false); });
   }
 
   Evaluator &E;
@@ -216,6 +223,7 @@ private:
   const Contraction &C;
   Substitution Outer;
   Expr Row, Vector, Rows, Vectors, Start, Depth;
+  Expr First, End; ///< its steps along the depth
   const Buffer *Results = nullptr;
   llvm::SmallVector<const Buffer *, 1> Lefts, Rights;
 };
@@ -270,13 +278,34 @@ Stage stageOf(const TargetInfo &Target, Panels P, int64_t TileVectors) {
       break;
   }
   if (Expr Count = C.Rows.count(); !Count.constant()) {
-    Expr Wanted = ceilDiv(EnoughBlocks, max(P.grid()[0] * P.grid()[2], 1));
+    Expr Wanted = ceilDiv(EnoughBlocks, max(P.grid()[0] * P.grid()[1] * P.grid()[3], 1));
     Expr Blocks = max(ceilDiv(Count, P.Rows), min(max(floorDiv(Count, BlockRows / 4), 1), Wanted));
     P.RowsUsed = Expr::alias("tiles", ceilDiv(Count, Expr::alias("blocks", Blocks) * Step)) * Step;
   }
   return {fmt::format("contraction, {} x {} in registers over panels{}", P.TileRows,
                       P.TileVectors * Lanes, P.inPlace() ? " packed ahead" : ""),
           product(P.grid()), 1, [P](Evaluator &E, Expr Unit) { PanelEmitter(E, P, Unit).emit(); }};
+}
+
+/// Adds the stage, cut along the depth where its blocks alone would leave cores idle.
+void addPanels(Planner P, const Panels &Plan, int64_t TileVectors) {
+  /// A part this long takes far more time than adding it to the others.
+  constexpr int64_t ShortestPart = 8 * BlockDepth;
+  const Contraction &C = Plan.C;
+  int64_t Wanted = P.Target.EnoughGroups;
+  Expr Blocks = C.Batch.count() * ceilDiv(C.Rows.count(), BlockRows) *
+                ceilDiv(Plan.Columns.count(), BlockVectors);
+  if (auto Cut = P.option({Wanted / 4 - Blocks, C.Depth.count() - 2 * ShortestPart})) {
+    Panels Each = Plan;
+    Each.Parts = Expr::alias(
+        "parts", min(floorDiv(Wanted, max(Blocks, 1)), floorDiv(C.Depth.count(), ShortestPart)));
+    planInParts(*Cut, C.nest(), Each.Parts, true, [&](std::vector<Store> Partials, Expr Part) {
+      Each.C.Stores = std::move(Partials);
+      Each.Part = Part;
+      return stageOf(P.Target, Each, TileVectors);
+    });
+  }
+  P.add(stageOf(P.Target, Plan, TileVectors));
 }
 
 } // namespace
@@ -294,8 +323,8 @@ void planInPanels(Planner P, const Contraction &Given) {
   Plan.Columns.useLanes(Lanes);
   // AVX-512 has twice the registers, each twice as wide.
   if (auto Wide = P.option({deviceFact(format::DeviceFact::float_lanes) - Lanes}))
-    Wide->add(stageOf(P.Target, Plan, 4));
-  P.add(stageOf(P.Target, Plan, 1));
+    addPanels(*Wide, Plan, 4);
+  addPanels(P, Plan, 1);
 }
 
 } // namespace clinker

@@ -156,3 +156,25 @@ case(
     ["a @ x", "c @ (b @ x) // 2"],
     **dict.fromkeys("xabc", integers(-2, 3)),
 )
+
+# Few results of long sums are cut along the depth, which does not divide evenly here.
+case(
+    "products_cut_along_the_depth",
+    "a: f32[2, 20, 6700], b: f32[6700, 17], x: f32[3, 4, 45, 45], g: f32[3, 20, 45, 45], k: f32[20, 4, 3, 3]",
+    """
+    relu(a @ b)
+    a @ w
+    astype(a[0], i32) @ astype(b, i32)
+    max(abs(a[0, :, :, none] - b), axis=1)
+    grad(sum(conv2d(x, k, padding=1) * g), k)  =>  einsum("nchwij,nfhw->fcij", windows(x, 3, 1, 1, 1), g)
+    """,
+    constants="w: f32[6700, 40]",
+    **dict.fromkeys("abxgkw", integers(-3, 4)),
+)
+case(
+    "absent_products_cut_along_the_depth",
+    "x: f32[1, 1100, 4, 4], w: f32[1100, 8, 3, 3]",
+    "conv_transpose2d(x, w, stride=2)",
+    x=integers(1, 4),
+    w=sprinkled(integers(1, 4), math.inf, 3e-4),
+)
