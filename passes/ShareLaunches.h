@@ -34,7 +34,7 @@ struct SharedLaunch {
 
   /// If not empty, it stands in for its kernels' other launches where these guards hold.
   Index Small = {};
-  /// Tuning's guards, besides those of its stages.
+  /// Guards besides those of its stages, such as tuning's.
   Index When = {};
 
   const Step &first() const { return Chains[0][0]; }

@@ -237,8 +237,9 @@ private:
     DType To = N.dtype();
     if (To == Type)
       return X;
-    if (is_float(Type) && is_integer(To) && withoutClips(X, To) != X)
-      return B.cast(withoutClips(X, To), To);
+    if (is_float(Type) && is_integer(To))
+      if (Node *Unclipped = withoutClips(X, To); Unclipped != X)
+        return B.cast(Unclipped, To);
     if (!X->is(Fn::Cast) || !holdsAll(Type, X->Operands[0]->dtype()))
       return nullptr;
     Node *First = X->Operands[0];
